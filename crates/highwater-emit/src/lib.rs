@@ -1,0 +1,1 @@
+//! Prints a highwater model as C.

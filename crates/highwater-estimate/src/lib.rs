@@ -1,0 +1,1 @@
+//! Estimates the peak storage of a loop kernel from access patterns.

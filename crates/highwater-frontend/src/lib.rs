@@ -1,0 +1,1 @@
+//! Reads a C loop kernel into a highwater model.

@@ -1,0 +1,1 @@
+//! Exact quasi-affine forms, quasi-polynomials, and sums and maxima over polytopes.

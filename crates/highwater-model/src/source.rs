@@ -1,0 +1,55 @@
+//! Places in the user's files, and messages about them.
+
+use serde::{Deserialize, Serialize};
+
+/// A run of bytes in one of a kernel's [`files`](crate::Kernel::files).
+///
+/// Text that comes from the body of a macro has the span of the macro's use.
+/// The default span, on line 0, means that there is no source.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Span {
+    /// Index of the file.
+    pub file: u32,
+    /// Line of the first byte, from 1.
+    pub line: u32,
+    /// Offset of the first byte in the file as it is saved.
+    pub start: u32,
+    /// Offset just past the last byte.
+    pub end: u32,
+}
+
+impl Span {
+    /// Whether this span points into a file.
+    pub fn is_known(self) -> bool {
+        self.line != 0
+    }
+}
+
+/// An error or a warning: what is wrong, where, and the way out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Names the construct and the fault, in lower case without a full stop.
+    pub message: String,
+    /// The construct.
+    pub span: Span,
+    /// What the user can do about it.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// A diagnostic with no help yet.
+    pub fn new(message: impl Into<String>, span: Span) -> Self {
+        Self { message: message.into(), span, help: None }
+    }
+
+    /// Adds the way out.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}

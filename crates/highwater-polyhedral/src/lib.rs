@@ -1,0 +1,1 @@
+//! Exact peak storage of a loop kernel without running its loops.

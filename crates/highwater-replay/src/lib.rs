@@ -1,0 +1,1 @@
+//! Runs the control and addresses of a loop kernel.

@@ -1,0 +1,1 @@
+//! Kernel generator, shrinker and compile-and-compare for highwater's own tests.

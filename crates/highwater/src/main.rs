@@ -1,0 +1,3 @@
+//! Finds how much memory a C loop kernel really needs.
+
+fn main() {}
