@@ -1,0 +1,186 @@
+//! The maximum of one polynomial over the integer points of one polytope.
+//!
+//! 1. Give up if a bound on the polynomial does not beat the best known value.
+//! 2. An equality gives a variable its value.
+//! 3. If the polynomial only rises or only falls along a variable, that variable is at one of
+//!    its bounds. If its difference along the variable is affine, cutting where that changes sign
+//!    leaves two such problems.
+//! 4. Free variables from floors (see `floors`).
+//! 5. Otherwise halve the widest variable's range.
+
+use super::{Maximizer, Maximum, Problem};
+use crate::floors::{Case, FEW_CASES, Inventory};
+use crate::{Affine, Atom, Budget, Error, Interval, Polynomial, Result, Var};
+
+const LOWER: usize = 0;
+const UPPER: usize = 1;
+
+/// Where along a variable the maximum lies.
+enum Trend {
+    /// At a [`LOWER`] or at an [`UPPER`] bound.
+    AtBound(usize),
+    /// The polynomial rises just where this form is positive.
+    Turning(Affine),
+}
+
+impl Maximizer {
+    pub(super) fn maximize_cell(&mut self, problem: Problem, budget: &mut Budget) -> Result<()> {
+        budget.spend(1)?;
+        let Some(range) = problem.numerator_range(&problem.objective) else { return Ok(()) };
+        let bound = range.floor_div(problem.objective.denominator()).high;
+        if bound.is_some() && bound <= self.to_beat {
+            return Ok(());
+        }
+        let inventory = Inventory::new(&problem.domain, &problem.objective);
+        if inventory.vars.is_empty() {
+            return self.record(&problem);
+        }
+        if let Some((var, value)) = problem.domain.solve_equality(|_, _| true)? {
+            let case = Case { target: Atom::Var(var), value };
+            return self.maximize_cell(problem.in_case(&case)?, budget);
+        }
+        let all_free = inventory.vars.iter().all(|&var| !inventory.in_floor(var));
+        if let Some((var, trend)) = problem.easiest_variable(&inventory, all_free)? {
+            return self.follow(problem, var, trend, budget);
+        }
+        if all_free {
+            return self.bisect(&problem, &inventory.vars, budget);
+        }
+        let Some(split) = inventory.cheapest_split(&problem.domain, &inventory.vars) else {
+            return Ok(());
+        };
+        if split.count() > FEW_CASES
+            && problem.lifts_left > 0
+            && let Some((floor, _)) = inventory.liftable(&inventory.vars)
+        {
+            let case = Case { target: floor.clone(), value: Affine::var(inventory.fresh()) };
+            let lifted = Problem { lifts_left: problem.lifts_left - 1, ..problem.in_case(&case)? };
+            return self.maximize_cell(lifted, budget);
+        }
+        split.for_each_case(budget, |case, budget| {
+            self.maximize_cell(problem.in_case(&case)?, budget)
+        })
+    }
+
+    fn record(&mut self, problem: &Problem) -> Result<()> {
+        let value = problem.objective.evaluate(&[])?;
+        if Some(value) > self.to_beat {
+            let point =
+                problem.origin.iter().map(|form| form.as_constant().ok_or(Error::Unbounded));
+            self.found = Some(Maximum { value, point: point.collect::<Result<_>>()? });
+            self.to_beat = Some(value);
+        }
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        problem: Problem,
+        var: Var,
+        trend: Trend,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        match trend {
+            Trend::AtBound(side) => self.try_bounds(&problem, var, side, budget),
+            Trend::Turning(slope) => {
+                for (side, sign) in [(UPPER, Interval::at_least(1)), (LOWER, Interval::at_most(0))]
+                {
+                    let mut half = problem.clone();
+                    half.domain.require_in(&slope, sign)?;
+                    self.try_bounds(&half, var, side, budget)?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The other constraints on `var` stay, so a bound counts only where it is the tightest.
+    fn try_bounds(
+        &mut self,
+        problem: &Problem,
+        var: Var,
+        side: usize,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let bounds = problem.domain.bounds(var)?;
+        let values = if side == LOWER { bounds.lower } else { bounds.upper };
+        if values.is_empty() && !problem.domain.is_proved_empty() {
+            return Err(Error::Unbounded);
+        }
+        values.into_iter().try_for_each(|value| {
+            self.maximize_cell(problem.in_case(&Case { target: Atom::Var(var), value })?, budget)
+        })
+    }
+
+    fn bisect(&mut self, problem: &Problem, vars: &[Var], budget: &mut Budget) -> Result<()> {
+        let ranges = vars.iter().map(|&var| Some((var, problem.domain.range(&Affine::var(var))?)));
+        let Some(ranges) = ranges.collect::<Option<Vec<_>>>() else { return Ok(()) };
+        let widest = ranges.into_iter().max_by_key(|(_, range)| range.width());
+        let Some((var, range)) = widest else { return Ok(()) };
+        let (low, high) = range.ends().ok_or(Error::Unbounded)?;
+        let middle = (low >> 1) + (high >> 1) + (low & high & 1);
+        for half in [Interval::new(low, middle), Interval::new(middle + 1, high)] {
+            let mut part = problem.clone();
+            part.domain.insert(Affine::var(var), half);
+            self.maximize_cell(part, budget)?;
+        }
+        Ok(())
+    }
+}
+
+impl Problem {
+    /// Holds `polynomial` times its denominator, or is `None` if the domain is proved empty.
+    fn numerator_range(&self, polynomial: &Polynomial) -> Option<Interval> {
+        if let Some(form) = polynomial.numerator_form() {
+            return self.domain.range(&form);
+        }
+        let mut ranges = Vec::new();
+        for var in Inventory::new(&Default::default(), polynomial).vars {
+            let ends = self.domain.range(&Affine::var(var))?.ends();
+            ranges.extend(ends.map(|(low, high)| (var, low, high)));
+        }
+        Some(polynomial.numerator_interval(&ranges).unwrap_or_default())
+    }
+
+    /// The innermost variable with a known trend whose bounds need no rounding. Failing that,
+    /// if `may_round`, the one whose bounds have the least denominator.
+    fn easiest_variable(
+        &self,
+        inventory: &Inventory<'_>,
+        may_round: bool,
+    ) -> Result<Option<(Var, Trend)>> {
+        let mut best: Option<(i128, Var, Trend)> = None;
+        for &var in inventory.vars.iter().rev().filter(|&&var| !inventory.in_floor(var)) {
+            let Some(trend) = self.trend(var)? else { continue };
+            let shape = self.domain.bound_shape(var);
+            let denominator = match &trend {
+                Trend::AtBound(side) => shape[*side].1,
+                Trend::Turning(slope) => {
+                    shape[LOWER].1.max(shape[UPPER].1).max(slope.coefficient(var).abs())
+                }
+            };
+            if denominator == 1 {
+                return Ok(Some((var, trend)));
+            }
+            if may_round && best.as_ref().is_none_or(|(least, ..)| denominator < *least) {
+                best = Some((denominator, var, trend));
+            }
+        }
+        Ok(best.map(|(_, var, trend)| (var, trend)))
+    }
+
+    fn trend(&self, var: Var) -> Result<Option<Trend>> {
+        let difference = self.objective.difference(var)?;
+        let range = match difference.as_constant() {
+            Some(slope) => Interval::new(slope, slope),
+            None => self.numerator_range(&difference).unwrap_or(Interval::new(0, 0)),
+        };
+        Ok(if Interval::at_most(0).contains(range) {
+            Some(Trend::AtBound(LOWER))
+        } else if Interval::at_least(0).contains(range) {
+            Some(Trend::AtBound(UPPER))
+        } else {
+            difference.numerator_form().map(Trend::Turning)
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! The exact maximum of a piecewise quasi-polynomial over the integer points of polytopes.
+//!
+//! `partition` cuts a polytope into cells on each of which the function is one polynomial, and
+//! `cell` maximises that.
+
+mod cell;
+mod partition;
+
+use crate::floors::{Case, MAX_LIFTS};
+use crate::{Affine, Budget, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
+
+/// A greatest value, and a point that reaches it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Maximum {
+    /// The value.
+    pub value: i128,
+    /// The values of `Var(0)`, `Var(1)`, and so on.
+    pub point: Vec<i128>,
+}
+
+/// Searches for values above the best that is known so far.
+#[derive(Clone, Debug, Default)]
+pub struct Maximizer {
+    to_beat: Option<i128>,
+    found: Option<Maximum>,
+}
+
+impl Maximizer {
+    /// A search that ignores values up to `known`.
+    pub fn above(known: i128) -> Self {
+        Self { to_beat: Some(known), found: None }
+    }
+
+    /// The maximum of the sum of `functions` on `domain`, a bounded set in the first `dimensions`
+    /// variables, if it beats all that came before. The sum must be an integer at every point.
+    pub fn improve(
+        &mut self,
+        functions: &[&QuasiPolynomial],
+        domain: &Polyhedron,
+        dimensions: usize,
+        budget: &mut Budget,
+    ) -> Result<Option<Maximum>> {
+        let problem = Problem {
+            domain: domain.clone(),
+            objective: Polynomial::default(),
+            origin: (0..dimensions).map(|index| Affine::var(Var(index))).collect(),
+            lifts_left: MAX_LIFTS,
+        };
+        self.partition_all(problem, functions, budget)?;
+        Ok(self.found.take())
+    }
+}
+
+/// A polynomial to maximise, in variables that may have been changed or eliminated.
+#[derive(Clone)]
+struct Problem {
+    domain: Polyhedron,
+    objective: Polynomial,
+    /// The caller's variables in terms of the present ones.
+    origin: Vec<Affine>,
+    lifts_left: u32,
+}
+
+impl Problem {
+    fn in_case(&self, case: &Case) -> Result<Self> {
+        let origin = self.origin.iter().map(|form| form.substitute(&case.target, &case.value));
+        Ok(Self {
+            domain: case.domain(&self.domain)?,
+            objective: case.weight(&self.objective)?,
+            origin: origin.collect::<Result<_>>()?,
+            lifts_left: self.lifts_left,
+        })
+    }
+}
