@@ -1,14 +1,44 @@
 //! C loop kernels as plain data.
+//!
+//! The model has two levels. A [`Kernel`] is the *program*: a tree of loops, branches and
+//! operations over complete, typed expressions. The [affine view](affine::AffineKernel) is derived
+//! from it where it exists. Both are analysed through the [`skeleton`], which keeps control and
+//! accesses and marks each access as one that must or one that may happen.
+//!
+//! ```
+//! use highwater_model::affine::AffineKernel;
+//! use highwater_model::{Builder, Scope, Type};
+//!
+//! // for (i = 1; i < 100; i++) A[i] = A[i - 1];
+//! let mut builder = Builder::new("shift");
+//! let a = builder.array("A", Type::DOUBLE, [100], Scope::Parameter);
+//! builder.for_range("i", 1, 100, |builder, i| {
+//!     builder.assign(a.at([i.clone()]), a.at([i - 1]));
+//! });
+//! let kernel = builder.finish()?;
+//!
+//! let view = AffineKernel::new(&kernel)?;
+//! assert_eq!(view.operations()[0].accesses.len(), 2);
+//! # Ok::<(), highwater_model::Refusal>(())
+//! ```
 
+pub mod affine;
+mod builder;
 mod expr;
 mod kernel;
+pub mod liveness;
+mod refusal;
+pub mod skeleton;
 mod source;
 mod statement;
 mod storage;
 mod types;
+mod validate;
 
+pub use builder::{Array, Builder, Element};
 pub use expr::{Expr, ExprKind, Place};
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
+pub use refusal::{Cause, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};
 pub use storage::{Iteration, Moment, Peak, Precision, Role, Storage, VariableStorage};

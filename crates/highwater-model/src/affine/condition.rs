@@ -1,0 +1,111 @@
+//! Boolean combinations of quasi-affine constraints.
+
+use highwater_math::{Affine, Result};
+
+/// A set of integer points, in negation normal form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// `form >= 0`.
+    NonNegative(Affine),
+    /// `form == 0`.
+    Zero(Affine),
+    /// Every part holds. With none, this is true.
+    All(Vec<Condition>),
+    /// Some part holds. With none, this is false.
+    Any(Vec<Condition>),
+}
+
+impl Condition {
+    /// Holds everywhere.
+    pub const TRUE: Self = Self::All(Vec::new());
+    /// Holds nowhere.
+    pub const FALSE: Self = Self::Any(Vec::new());
+
+    /// Its truth, if it is [`Self::TRUE`] or [`Self::FALSE`].
+    pub fn as_constant(&self) -> Option<bool> {
+        match self {
+            Self::All(parts) if parts.is_empty() => Some(true),
+            Self::Any(parts) if parts.is_empty() => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Holds where both do.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        self.join(other, true)
+    }
+
+    /// Holds where either does.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        self.join(other, false)
+    }
+
+    pub(super) fn join(self, other: Self, conjunction: bool) -> Self {
+        match (self.as_constant(), other.as_constant()) {
+            (Some(truth), _) => return if truth == conjunction { other } else { self },
+            (_, Some(truth)) => return if truth == conjunction { self } else { other },
+            _ => {}
+        }
+        let mut parts = match (self, conjunction) {
+            (Self::All(parts), true) | (Self::Any(parts), false) => parts,
+            (single, _) => Vec::from_iter([single]),
+        };
+        match (other, conjunction) {
+            (Self::All(more), true) | (Self::Any(more), false) => parts.extend(more),
+            (single, _) => parts.push(single),
+        }
+        if conjunction { Self::All(parts) } else { Self::Any(parts) }
+    }
+
+    /// Holds where this does not.
+    pub fn negated(&self) -> Result<Self> {
+        let negative = |form: &Affine| Ok(Self::NonNegative(form.times(-1)?.offset(-1)?));
+        match self {
+            Self::NonNegative(form) => negative(form),
+            Self::Zero(form) => Ok(negative(form)?.or(Self::NonNegative(form.clone().offset(-1)?))),
+            Self::All(parts) => {
+                parts.iter().try_fold(Self::FALSE, |any, part| Ok(any.or(part.negated()?)))
+            }
+            Self::Any(parts) => {
+                parts.iter().try_fold(Self::TRUE, |all, part| Ok(all.and(part.negated()?)))
+            }
+        }
+    }
+
+    /// The same condition with each form replaced.
+    pub fn map_forms(&self, change: &impl Fn(&Affine) -> Result<Affine>) -> Result<Self> {
+        let each = |parts: &[Self]| -> Result<Vec<Self>> {
+            parts.iter().map(|part| part.map_forms(change)).collect()
+        };
+        Ok(match self {
+            Self::NonNegative(form) => Self::NonNegative(change(form)?),
+            Self::Zero(form) => Self::Zero(change(form)?),
+            Self::All(parts) => Self::All(each(parts)?),
+            Self::Any(parts) => Self::Any(each(parts)?),
+        })
+    }
+
+    /// Whether it holds at `point`.
+    pub fn holds_at(&self, point: &[i128]) -> Result<bool> {
+        match self {
+            Self::NonNegative(form) => Ok(form.evaluate(point)? >= 0),
+            Self::Zero(form) => Ok(form.evaluate(point)? == 0),
+            Self::All(parts) => {
+                parts.iter().try_fold(true, |all, part| Ok(all && part.holds_at(point)?))
+            }
+            Self::Any(parts) => {
+                parts.iter().try_fold(false, |any, part| Ok(any || part.holds_at(point)?))
+            }
+        }
+    }
+
+    /// The number of constraints in it.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::NonNegative(_) | Self::Zero(_) => 1,
+            Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::size).sum(),
+        }
+    }
+}
