@@ -1,1 +1,97 @@
-//! Runs the control and addresses of a loop kernel.
+//! Runs the control and addresses of a loop kernel, without its data.
+//!
+//! This is the enumerating engine, and the check on every other: it shares the model's
+//! [skeleton](highwater_model::skeleton) with them, and nothing of the affine view. [`run`] hands
+//! each access to a [`Visitor`], and [`analyze`] counts live values that way.
+//!
+//! ```
+//! use highwater_model::{Builder, Scope, Type};
+//!
+//! let mut builder = Builder::new("reverse");
+//! let input = builder.array("in", Type::FLOAT, [8], Scope::Parameter);
+//! let output = builder.array("out", Type::FLOAT, [8], Scope::Parameter);
+//! builder.for_range("i", 0, 8, |builder, i| {
+//!     builder.assign(output.at([i.clone() * -1 + 7]), input.at([i]));
+//! });
+//!
+//! // Each output takes the place of the input that dies for it.
+//! let storage = highwater_replay::analyze(&builder.finish()?)?;
+//! assert_eq!((storage.elements.value, storage.bytes.value), (8, 32));
+//! # Ok::<(), highwater_model::Refusal>(())
+//! ```
+
+mod formula;
+mod lifetimes;
+mod machine;
+mod program;
+mod table;
+mod tally;
+
+use highwater_model::liveness::{self, Bound};
+use highwater_model::{Kernel, Refusal, Storage};
+use lifetimes::{Findings, Lifetimes};
+pub use machine::{Cursor, Visitor};
+use program::Program;
+pub use program::Site;
+
+/// One run may make this many accesses, and as many loop iterations.
+pub const MAX_STEPS: u64 = u32::MAX as u64 - 2;
+
+/// How far an analysis is.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The runs through the kernel that are finished.
+    pub runs_done: u32,
+    /// The runs that are needed in all.
+    pub runs: u32,
+    /// The operations so far in this run.
+    pub operations: u64,
+}
+
+/// Hands every access of `kernel` to `visitor`, in order.
+pub fn run(kernel: &Kernel, visitor: &mut impl Visitor) -> Result<(), Refusal> {
+    machine::run(&Program::new(kernel)?, visitor, &mut |_| {})
+}
+
+/// The peak storage of `kernel`.
+pub fn analyze(kernel: &Kernel) -> Result<Storage, Refusal> {
+    analyze_with_progress(kernel, &mut |_| {})
+}
+
+/// As [`analyze`], and calls `report` about every million steps.
+///
+/// A first run finds where each value's life starts and ends, and a second one counts. Accesses
+/// in doubt double that, for the lower bound.
+pub fn analyze_with_progress(
+    kernel: &Kernel,
+    report: &mut dyn FnMut(Progress),
+) -> Result<Storage, Refusal> {
+    let program = Program::new(kernel)?;
+    let in_doubt = program.doubts.iter().any(Option::is_some);
+    let runs = if in_doubt { 4 } else { 2 };
+    let mut count = |bound: Bound, known: Option<&Findings>| -> Result<_, Refusal> {
+        let first = if bound == Bound::Upper { 0 } else { 2 };
+        let mut lifetimes = Lifetimes::new(&program, bound, known);
+        machine::run(&program, &mut lifetimes, &mut |operations| {
+            report(Progress { runs_done: first, runs, operations });
+        })?;
+        let (changes, findings) = lifetimes.finish();
+        let mut tally = tally::Tally::new(kernel, &changes);
+        machine::run(&program, &mut tally, &mut |operations| {
+            report(Progress { runs_done: first + 1, runs, operations });
+        })?;
+        Ok((tally.finish(&findings), findings))
+    };
+    let (mut storage, findings) = count(Bound::Upper, None)?;
+    if in_doubt {
+        let changes_rules = |(unset, doubt): (&bool, &Option<_>)| *unset && doubt.is_some();
+        if findings.read_unset.iter().zip(&program.doubts).any(changes_rules) {
+            storage = count(Bound::Upper, Some(&findings))?.0;
+        }
+        let (lower, _) = count(Bound::Lower, Some(&findings))?;
+        liveness::label(&mut storage, Some(&lower), &program.doubts);
+    }
+    storage.warnings = findings.warnings;
+    Ok(storage)
+}

@@ -1,0 +1,175 @@
+//! Control expressions in a form that is quick to evaluate.
+
+use highwater_model::skeleton::Predicate;
+use highwater_model::{
+    BinaryOp, Cause, Expr, ExprKind, Kernel, Place, Refusal, Span, Type, UnaryOp,
+};
+
+/// Coefficients below this keep a sum of products with 64-bit values far from overflow.
+const MAX_COEFFICIENT: i128 = 1 << 48;
+
+/// A control expression. Its scalars are slots, which hold the low 64 bits of their values.
+pub(crate) enum Formula<'k> {
+    Linear(Linear),
+    /// Converts to the type.
+    Convert(Type, Box<Formula<'k>>),
+    Unary(UnaryOp, Type, Box<Formula<'k>>),
+    Binary(BinaryOp, Type, Span, Box<[Formula<'k>; 2]>),
+    Select(Box<[Formula<'k>; 3]>),
+    /// A table, and a subscript and an extent for each of its dimensions.
+    Lookup(&'k [i128], Span, Vec<(Formula<'k>, i128)>),
+}
+
+#[derive(Default)]
+pub(crate) struct Linear {
+    constant: i128,
+    terms: Vec<(usize, i64)>,
+}
+
+/// The first expression that had no value. Evaluation goes on with zero in its place.
+pub(crate) type Fault = Option<Span>;
+
+impl<'k> Formula<'k> {
+    pub fn constant(constant: i128) -> Self {
+        Self::Linear(Linear { constant, terms: Vec::new() })
+    }
+
+    pub fn new(kernel: &'k Kernel, expr: &'k Expr) -> Result<Self, Refusal> {
+        let mut linear = Linear::default();
+        if linear.add(kernel, expr, 1, expr.ty).is_some() {
+            let needs_wrap = expr.ty.wraps() && !linear.terms.is_empty();
+            if !needs_wrap && expr.ty.wraps() {
+                linear.constant = expr.ty.convert(linear.constant).unwrap_or_default();
+            }
+            let formula = Self::Linear(linear);
+            return Ok(if needs_wrap {
+                Self::Convert(expr.ty, Box::new(formula))
+            } else {
+                formula
+            });
+        }
+        let new = |operand: &'k Expr| Self::new(kernel, operand);
+        Ok(match &expr.kind {
+            ExprKind::Size(size) => return Err(Refusal::missing_size(&kernel[*size])),
+            ExprKind::Cast { operand, .. } => Self::Convert(expr.ty, Box::new(new(operand)?)),
+            ExprKind::Unary(op, operand) => Self::Unary(*op, expr.ty, Box::new(new(operand)?)),
+            ExprKind::Binary(op, left, right) => {
+                Self::Binary(*op, expr.ty, expr.span, Box::new([new(left)?, new(right)?]))
+            }
+            ExprKind::Select(condition, then, otherwise) => {
+                Self::Select(Box::new([new(condition)?, new(then)?, new(otherwise)?]))
+            }
+            ExprKind::Load(place) => Self::lookup(kernel, place)?,
+            _ => return Err(Refusal::new(Cause::Unsupported, "this is not control", expr.span)),
+        })
+    }
+
+    fn lookup(kernel: &'k Kernel, place: &'k Place) -> Result<Self, Refusal> {
+        let variable = &kernel[place.variable];
+        let table = variable.values.as_deref().unwrap_or_default();
+        let dimensions = place.subscripts.iter().zip(&variable.extents).map(|(index, extent)| {
+            let extent = extent.as_ref().and_then(|extent| extent.constant(kernel));
+            Ok((Self::new(kernel, index)?, extent.unwrap_or(0)))
+        });
+        Ok(Self::Lookup(table, place.span, dimensions.collect::<Result<_, Refusal>>()?))
+    }
+
+    /// Not zero just where `predicate` holds.
+    pub fn test(kernel: &'k Kernel, predicate: &Predicate<'k>) -> Result<Self, Refusal> {
+        let pair = |op: BinaryOp, [left, right]: &[Predicate<'k>; 2]| {
+            let operands = Box::new([Self::test(kernel, left)?, Self::test(kernel, right)?]);
+            Ok(Self::Binary(op, Type::INT, Span::default(), operands))
+        };
+        match predicate {
+            Predicate::Always => Ok(Self::constant(1)),
+            Predicate::Is(expr, true) => Self::new(kernel, expr),
+            Predicate::Is(expr, false) => {
+                Ok(Self::Unary(UnaryOp::Not, Type::INT, Box::new(Self::new(kernel, expr)?)))
+            }
+            Predicate::Both(parts) => pair(BinaryOp::And, parts),
+            Predicate::Either(parts) => pair(BinaryOp::Or, parts),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(&self, slots: &[i64], fault: &mut Fault) -> i128 {
+        match self {
+            Self::Linear(linear) => {
+                linear.terms.iter().fold(linear.constant, |sum, &(slot, factor)| {
+                    sum.wrapping_add(i128::from(slots[slot]) * i128::from(factor))
+                })
+            }
+            _ => self.compound_value(slots, fault),
+        }
+    }
+
+    fn compound_value(&self, slots: &[i64], fault: &mut Fault) -> i128 {
+        let (value, span) = match self {
+            Self::Linear(_) => return self.value(slots, fault),
+            Self::Convert(ty, operand) => {
+                (ty.convert(operand.value(slots, fault)), Span::default())
+            }
+            Self::Unary(op, ty, operand) => {
+                (op.apply(operand.value(slots, fault), *ty), Span::default())
+            }
+            Self::Binary(op, ty, span, operands) => match (op, operands[0].value(slots, fault)) {
+                (BinaryOp::And, 0) => return 0,
+                (BinaryOp::Or, left) if left != 0 => return 1,
+                (_, left) => (op.apply(left, operands[1].value(slots, fault), *ty), *span),
+            },
+            Self::Select(parts) => {
+                let arm = if parts[0].value(slots, fault) != 0 { 1 } else { 2 };
+                return parts[arm].value(slots, fault);
+            }
+            Self::Lookup(table, span, dimensions) => {
+                let position = dimensions.iter().try_fold(0_i128, |position, (index, extent)| {
+                    position.checked_mul(*extent)?.checked_add(index.value(slots, fault))
+                });
+                (position.and_then(|at| table.get(usize::try_from(at).ok()?)).copied(), *span)
+            }
+        };
+        value.unwrap_or_else(|| {
+            fault.get_or_insert(span);
+            0
+        })
+    }
+}
+
+impl Linear {
+    /// Adds `factor * expr`, if that is linear arithmetic in `ty`. An unsigned sum is right only
+    /// modulo the type's range, which is enough, as the caller converts it.
+    fn add(&mut self, kernel: &Kernel, expr: &Expr, factor: i128, ty: Type) -> Option<()> {
+        if let Some(value) = expr.constant(kernel) {
+            self.constant = self.constant.checked_add(value.checked_mul(factor)?)?;
+            return Some(());
+        }
+        match &expr.kind {
+            ExprKind::Control(control) if factor.abs() < MAX_COEFFICIENT => {
+                self.terms.push((control.0, i64::try_from(factor).ok()?));
+                Some(())
+            }
+            ExprKind::Cast { operand, .. } if matches!(operand.kind, ExprKind::Control(_)) => {
+                let (from, to) = (operand.ty.range()?, expr.ty.range()?);
+                let keeps_value = to.0 <= from.0 && from.1 <= to.1;
+                (keeps_value || ty.wraps()).then(|| self.add(kernel, operand, factor, ty))?
+            }
+            ExprKind::Binary(op, left, right) if expr.ty == ty => match op {
+                BinaryOp::Add | BinaryOp::Subtract => {
+                    self.add(kernel, left, factor, ty)?;
+                    let sign = if *op == BinaryOp::Add { 1 } else { -1 };
+                    self.add(kernel, right, factor.checked_mul(sign)?, ty)
+                }
+                BinaryOp::Multiply => {
+                    let by_left = left.constant(kernel).map(|scale| (scale, right));
+                    let (scale, other) =
+                        by_left.or_else(|| Some((right.constant(kernel)?, left)))?;
+                    let factor =
+                        factor.checked_mul(scale).filter(|f| f.unsigned_abs() < 1 << 126)?;
+                    self.add(kernel, other, factor, ty)
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
