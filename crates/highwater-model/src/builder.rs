@@ -2,7 +2,7 @@
 
 use crate::{
     BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Kernel, Place, Refusal, Scope, Size,
-    SizeId, Span, Statement, StatementKind, Type, Variable, VariableId,
+    SizeId, Span, Statement, StatementKind, Type, UnaryOp, Variable, VariableId,
 };
 
 /// Builds a [`Kernel`] statement by statement. Iterators, sizes and constants are 64-bit.
@@ -99,14 +99,33 @@ impl Builder {
 
     /// `if (condition)`.
     pub fn when(&mut self, condition: Expr, body: impl FnOnce(&mut Self)) {
-        let then = self.nested(body);
-        self.push(StatementKind::If { condition, then, otherwise: Vec::new() });
+        self.branch(condition, body, |_| {});
+    }
+
+    /// `if (condition) then else otherwise`.
+    pub fn branch(
+        &mut self,
+        condition: Expr,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let (then, otherwise) = (self.nested(then), self.nested(otherwise));
+        self.push(StatementKind::If { condition, then, otherwise });
     }
 
     /// `target = value`.
     pub fn assign(&mut self, target: Element, value: impl Into<Expr>) {
-        let value = Box::new(value.into().converted(target.ty));
-        let assign = ExprKind::Assign { target: target.place, op: None, value };
+        self.store(target, None, value.into());
+    }
+
+    /// `target op= value`, in the target's type.
+    pub fn update(&mut self, target: Element, op: BinaryOp, value: impl Into<Expr>) {
+        self.store(target, Some(op), value.into());
+    }
+
+    fn store(&mut self, target: Element, op: Option<BinaryOp>, value: Expr) {
+        let value = Box::new(value.converted(target.ty));
+        let assign = ExprKind::Assign { target: target.place, op, value };
         self.push(StatementKind::Operation(node(assign, target.ty)));
     }
 
@@ -143,11 +162,19 @@ impl Expr {
     #[must_use]
     pub fn apply(self, op: BinaryOp, right: impl Into<Expr>) -> Expr {
         let right = right.into();
-        let floats = [self.ty, right.ty].into_iter().filter(|ty| matches!(ty, Type::Float { .. }));
-        let common = floats.max_by_key(|ty| ty.bytes()).unwrap_or(Type::LONG_LONG);
+        let common = common_type(&self, &right);
         let is_test = op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or);
         let (left, right) = (Box::new(self.converted(common)), Box::new(right.converted(common)));
         node(ExprKind::Binary(op, left, right), if is_test { Type::INT } else { common })
+    }
+
+    /// `self ? then : otherwise`, in the type that [`Expr::apply`] would give the two arms.
+    #[must_use]
+    pub fn select(self, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Expr {
+        let (then, otherwise) = (then.into(), otherwise.into());
+        let common = common_type(&then, &otherwise);
+        let [then, otherwise] = [then, otherwise].map(|arm| Box::new(arm.converted(common)));
+        node(ExprKind::Select(Box::new(self), then, otherwise), common)
     }
 
     fn converted(self, ty: Type) -> Expr {
@@ -155,6 +182,18 @@ impl Expr {
             return self;
         }
         node(ExprKind::Cast { operand: Box::new(self), written: None }, ty)
+    }
+}
+
+fn common_type(left: &Expr, right: &Expr) -> Type {
+    let floats = [left.ty, right.ty].into_iter().filter(|ty| matches!(ty, Type::Float { .. }));
+    floats.max_by_key(|ty| ty.bytes()).unwrap_or(Type::LONG_LONG)
+}
+
+impl std::ops::Not for Expr {
+    type Output = Expr;
+    fn not(self) -> Expr {
+        node(ExprKind::Unary(UnaryOp::Not, Box::new(self)), Type::INT)
     }
 }
 
