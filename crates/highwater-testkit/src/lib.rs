@@ -1,1 +1,21 @@
 //! Kernel generator, shrinker and compile-and-compare for highwater's own tests.
+//!
+//! A [`Sample`] is a small kernel that can be had as C, as a model, and as its true peaks.
+//!
+//! ```
+//! use highwater_testkit::{Family, generate};
+//!
+//! let sample = generate(Family::Affine, 7);
+//! let kernel = sample.kernel()?;
+//! let storage = highwater_replay::analyze(&kernel)?;
+//! assert_eq!(sample.truth().faults(&kernel, &storage), [], "{}", sample.to_c());
+//! # Ok::<(), highwater_model::Refusal>(())
+//! ```
+
+mod generate;
+mod sample;
+mod truth;
+
+pub use generate::{Family, generate};
+pub use sample::Sample;
+pub use truth::{Fault, FaultKind, Range, Truth};
