@@ -1,1 +1,38 @@
-//! Exact peak storage of a loop kernel without running its loops.
+//! Exact peak storage of a loop kernel, without running its loops.
+//!
+//! [`analyze`] is the exact engine. The rest is what it is built from: safe [`Set`]s and [`Map`]s
+//! on isl with parametric counting.
+//!
+//! ```
+//! use highwater_model::{Builder, Scope, Type};
+//!
+//! // 10^12 operations: each row of A is made from the one before.
+//! const N: i64 = 1_000_000;
+//! let mut builder = Builder::new("rows");
+//! let a = builder.array("A", Type::FLOAT, [N, N], Scope::Parameter);
+//! builder.for_range("i", 1, N, |builder, i| {
+//!     builder.for_range("j", 0, N, |builder, j| {
+//!         builder.assign(a.at([i.clone(), j.clone()]), a.at([i - 1, j]));
+//!     });
+//! });
+//! let mut kernel = builder.finish()?;
+//! kernel[a.id()].visible_after = false;
+//!
+//! assert_eq!(highwater_polyhedral::analyze(&kernel)?.elements.value, 1_000_000);
+//! # Ok::<(), highwater_model::Refusal>(())
+//! ```
+
+mod counts;
+mod domains;
+mod error;
+mod faults;
+mod flow;
+mod isl;
+mod lives;
+mod nest;
+mod storage;
+
+pub use counts::count_operations;
+pub use error::{Error, Result};
+pub use isl::{Context, Function, Map, Set};
+pub use storage::analyze;

@@ -1,0 +1,30 @@
+//! Why an operation on sets has no result.
+
+use highwater_model::{Cause, Refusal, Span};
+
+/// Why an operation on sets has no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The [`Context`](crate::Context)'s cap on work is reached.
+    #[error("the limit on set operations is reached")]
+    WorkLimit,
+    /// The operands have different dimensions or different contexts.
+    #[error("the operands of a set operation do not fit together")]
+    Mismatch,
+    /// Counting failed.
+    #[error(transparent)]
+    Math(#[from] highwater_math::Error),
+    /// isl reported this.
+    #[error("isl failed: {0}")]
+    Isl(String),
+}
+
+/// The result of an operation on sets.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::new(Cause::Limit, error.to_string(), Span::default())
+    }
+}

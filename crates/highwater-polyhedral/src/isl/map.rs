@@ -1,0 +1,120 @@
+//! Presburger relations.
+
+use highwater_math::{Affine, Var};
+use highwater_model::affine::Condition;
+
+use super::{Context, Function, Set};
+use crate::{Error, Result};
+
+/// A relation between integer points: a [`Set`] whose first coordinates are the input.
+#[derive(Clone, Debug)]
+pub struct Map<'c> {
+    pairs: Set<'c>,
+    inputs: usize,
+}
+
+impl<'c> Map<'c> {
+    /// Relates the first `inputs` coordinates of each of `pairs` to the others.
+    pub fn new(pairs: Set<'c>, inputs: usize) -> Result<Self> {
+        if inputs > pairs.dimensions() { Err(Error::Mismatch) } else { Ok(Self { pairs, inputs }) }
+    }
+
+    /// `{ x -> forms(x) : x in domain }`.
+    pub fn graph(domain: &Set<'c>, forms: &[Affine]) -> Result<Self> {
+        let inputs = domain.dimensions();
+        let equations = forms
+            .iter()
+            .zip(inputs..)
+            .map(|(form, output)| Ok(Condition::Zero(form.minus(&Affine::var(Var(output)))?)));
+        let equations = Condition::All(equations.collect::<Result<_>>()?);
+        Self::new(domain.insert_dimensions(inputs, forms.len())?.restrict(&equations)?, inputs)
+    }
+
+    /// `{ x -> y : x comes lexicographically before y }`.
+    pub fn lexicographic_order(context: &'c Context, dimensions: usize) -> Result<Self> {
+        let mut before = Condition::FALSE;
+        for index in (0..dimensions).rev() {
+            let gap = Affine::var(Var(dimensions + index)).minus(&Affine::var(Var(index)))?;
+            let decided = Condition::NonNegative(gap.clone().offset(-1)?);
+            before = decided.or(Condition::Zero(gap).and(before));
+        }
+        Self::new(Set::new(context, 2 * dimensions, &before)?, dimensions)
+    }
+
+    /// Its pairs, each an input followed by an output.
+    pub fn pairs(&self) -> &Set<'c> {
+        &self.pairs
+    }
+
+    /// The number of coordinates of an input.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The number of coordinates of an output.
+    pub fn outputs(&self) -> usize {
+        self.pairs.dimensions() - self.inputs
+    }
+
+    /// The inputs that have an output.
+    pub fn domain(&self) -> Result<Set<'c>> {
+        self.pairs.project_out(self.inputs, self.outputs())
+    }
+
+    /// The outputs that have an input.
+    pub fn range(&self) -> Result<Set<'c>> {
+        self.pairs.project_out(0, self.inputs)
+    }
+
+    /// `{ y -> x : x -> y in self }`.
+    pub fn reversed(&self) -> Result<Self> {
+        let (all, outputs) = (self.pairs.dimensions(), self.outputs());
+        let swapped: Vec<_> =
+            (outputs..all).chain(0..outputs).map(|index| Affine::var(Var(index))).collect();
+        let swap = Function::new(self.pairs.context(), all, &swapped)?;
+        Self::new(self.pairs.preimage(&swap)?, outputs)
+    }
+
+    /// `{ x -> z : x -> y in self and y -> z in next }`.
+    pub fn then(&self, next: &Self) -> Result<Self> {
+        let first = self.pairs.insert_dimensions(self.pairs.dimensions(), next.outputs())?;
+        let triples = first.intersect(&next.pairs.insert_dimensions(0, self.inputs)?)?;
+        Self::new(triples.project_out(self.inputs, self.outputs())?, self.inputs)
+    }
+
+    /// The pairs of both.
+    pub fn intersect(&self, other: &Self) -> Result<Self> {
+        self.combine(other, Set::intersect)
+    }
+
+    /// The pairs of either.
+    pub fn union(&self, other: &Self) -> Result<Self> {
+        self.combine(other, Set::union)
+    }
+
+    /// Its pairs that are not in `other`.
+    pub fn subtract(&self, other: &Self) -> Result<Self> {
+        self.combine(other, Set::subtract)
+    }
+
+    fn combine(
+        &self,
+        other: &Self,
+        operation: impl FnOnce(&Set<'c>, &Set<'c>) -> Result<Set<'c>>,
+    ) -> Result<Self> {
+        if self.inputs != other.inputs {
+            return Err(Error::Mismatch);
+        }
+        Self::new(operation(&self.pairs, &other.pairs)?, self.inputs)
+    }
+
+    /// `{ y - x : x -> y in self }`.
+    pub fn differences(&self) -> Result<Set<'c>> {
+        if self.inputs != self.outputs() {
+            return Err(Error::Mismatch);
+        }
+        let gap = |index| Affine::var(Var(self.inputs + index)).minus(&Affine::var(Var(index)));
+        let gaps = (0..self.inputs).map(gap).collect::<highwater_math::Result<Vec<_>>>()?;
+        self.pairs.image(&Function::new(self.pairs.context(), 2 * self.inputs, &gaps)?)
+    }
+}
