@@ -30,7 +30,7 @@ impl<'c> Domains<'c> {
         times.insert_dimensions(times.dimensions(), access.free_variables)?.restrict(&access.guard)
     }
 
-    fn of_scope(&mut self, id: ScopeId) -> Result<Set<'c>> {
+    pub fn of_scope(&mut self, id: ScopeId) -> Result<Set<'c>> {
         if let Some(known) = self.known.get(&id) {
             return Ok(known.clone());
         }

@@ -32,7 +32,7 @@ mod lives;
 mod nest;
 mod storage;
 
-pub use counts::count_operations;
+pub use counts::{count_operations, count_steps};
 pub use error::{Error, Result};
 pub use isl::{Context, Function, Map, Set};
 pub use storage::analyze;

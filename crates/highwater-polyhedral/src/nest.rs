@@ -41,8 +41,12 @@ pub(crate) struct Node {
 }
 
 pub(crate) enum Kind {
-    /// A loop, with the value of the user's iterator in terms of counters.
-    Loop(Option<ControlId>, Affine),
+    Loop {
+        iterator: Option<ControlId>,
+        /// The user's iterator in terms of counters.
+        value: Affine,
+        inside: ScopeId,
+    },
     Operation(Vec<Access>),
 }
 
@@ -86,9 +90,9 @@ impl Nest {
                         None => counter.times(inner.step.signum()),
                     }?;
                     values.push(value.clone());
-                    let kind = Kind::Loop(inner.iterator, value);
-                    self.nodes.push(Node { parent, depth, scope, span: inner.span, kind });
                     let inside = self.add_scope(scope, &inner.domain, values)?;
+                    let kind = Kind::Loop { iterator: inner.iterator, value, inside };
+                    self.nodes.push(Node { parent, depth, scope, span: inner.span, kind });
                     self.add(&inner.body, Some(id), inside, values)?;
                     values.pop();
                 }
@@ -134,7 +138,7 @@ impl Nest {
     pub fn accesses(&self, node: NodeId) -> &[Access] {
         match &self.nodes[node].kind {
             Kind::Operation(accesses) => accesses,
-            Kind::Loop(..) => &[],
+            Kind::Loop { .. } => &[],
         }
     }
 
@@ -166,7 +170,7 @@ impl Nest {
     pub fn iteration(&self, kernel: &Kernel, node: NodeId, time: &[i128]) -> Result<Iteration> {
         let mut iterators = Vec::new();
         for id in self.loops_around(node) {
-            if let Kind::Loop(Some(iterator), value) = &self.nodes[id].kind {
+            if let Kind::Loop { iterator: Some(iterator), value, .. } = &self.nodes[id].kind {
                 iterators.push((kernel[*iterator].name.clone(), value.evaluate(time)?));
             }
         }

@@ -117,7 +117,7 @@ impl Profile {
                     level.add_times(change, 1)?;
                 }
             }
-            if let Kind::Loop(..) = node.kind {
+            if let Kind::Loop { .. } = node.kind {
                 open.push(&entry.change);
                 levels.push(entry.earlier.clone());
                 continue;
