@@ -89,6 +89,7 @@ pub(crate) enum Split {
 }
 
 /// One case: `target` is replaced by `value`.
+#[derive(Clone)]
 pub(crate) struct Case {
     pub target: Atom,
     pub value: Affine,

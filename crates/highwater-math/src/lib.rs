@@ -30,7 +30,7 @@ mod sum;
 
 pub use affine::{Affine, Atom, Floor, Var};
 pub use integer::{Interval, gcd};
-pub use maximum::{Maximizer, Maximum};
+pub use maximum::{Maximizer, Maximum, Term};
 pub use polyhedron::Polyhedron;
 pub use polynomial::Polynomial;
 pub use quasi::QuasiPolynomial;

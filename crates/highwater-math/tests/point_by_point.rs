@@ -108,8 +108,14 @@ fn maxima_equal_enumeration() {
         let (function, domain) = (function(rng, 2), polytope(rng));
         let inside = points().filter(|point| domain.contains(point).unwrap());
         let expected = inside.map(|point| function.evaluate(&point).unwrap()).max();
-        let found =
-            Maximizer::default().improve(&[&function], &domain, 3, &mut Budget::default()).unwrap();
+        let found = Maximizer::default()
+            .improve(
+                &[highwater_math::Term { function: &function, ceiling: None }],
+                &domain,
+                3,
+                &mut Budget::default(),
+            )
+            .unwrap();
         assert_eq!(found.as_ref().map(|found| found.value), expected, "seed {seed}");
         if let Some(found) = found {
             assert_eq!(domain.contains(&found.point), Ok(true), "seed {seed}");
@@ -129,7 +135,10 @@ fn large_moduli_need_little_work() {
     let budget = &mut Budget::new(200);
     assert_eq!(function.sum(&[Var(0)], budget).unwrap().evaluate(&[]), Ok(500_000_000_000));
     let before = function.sum_before(Var(0), budget).unwrap();
-    let found = Maximizer::default().improve(&[&before], &domain, 1, budget).unwrap().unwrap();
+    let found = Maximizer::default()
+        .improve(&[highwater_math::Term { function: &before, ceiling: None }], &domain, 1, budget)
+        .unwrap()
+        .unwrap();
     assert_eq!((found.value, found.point), (499_999_999_999, vec![999_999_500_009]));
 }
 

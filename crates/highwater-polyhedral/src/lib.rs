@@ -1,7 +1,7 @@
 //! Exact peak storage of a loop kernel, without running its loops.
 //!
 //! [`analyze`] is the exact engine. The rest is what it is built from: safe [`Set`]s and [`Map`]s
-//! on isl with parametric counting.
+//! on isl with parametric counting, [`Schedule`]s, and [`BoundedLattice`]s.
 //!
 //! ```
 //! use highwater_model::{Builder, Scope, Type};
@@ -28,11 +28,15 @@ mod error;
 mod faults;
 mod flow;
 mod isl;
+mod lattice;
 mod lives;
 mod nest;
+mod schedule;
 mod storage;
 
 pub use counts::{count_operations, count_steps};
 pub use error::{Error, Result};
 pub use isl::{Context, Function, Map, Set};
+pub use lattice::{BoundedLattice, LatticePart};
+pub use schedule::{Schedule, Scheduled};
 pub use storage::analyze;

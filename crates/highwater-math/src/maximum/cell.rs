@@ -26,9 +26,7 @@ enum Trend {
 impl Maximizer {
     pub(super) fn maximize_cell(&mut self, problem: Problem, budget: &mut Budget) -> Result<()> {
         budget.spend(1)?;
-        let Some(range) = problem.numerator_range(&problem.objective) else { return Ok(()) };
-        let bound = range.floor_div(problem.objective.denominator()).high;
-        if bound.is_some() && bound <= self.to_beat {
+        if self.cannot_gain(&problem, Some(0)) {
             return Ok(());
         }
         let inventory = Inventory::new(&problem.domain, &problem.objective);
@@ -60,6 +58,16 @@ impl Maximizer {
         split.for_each_case(budget, |case, budget| {
             self.maximize_cell(problem.in_case(&case)?, budget)
         })
+    }
+
+    /// Whether it is proved that the objective, plus at most `extra`, beats nothing.
+    pub(super) fn cannot_gain(&self, problem: &Problem, extra: Option<i128>) -> bool {
+        let Some(extra) = extra else { return false };
+        let Some(range) = problem.numerator_range(&problem.objective) else { return true };
+        let bound = range.floor_div(problem.objective.denominator()).high;
+        bound
+            .and_then(|bound| bound.checked_add(extra))
+            .is_some_and(|top| Some(top) <= self.to_beat)
     }
 
     fn record(&mut self, problem: &Problem) -> Result<()> {

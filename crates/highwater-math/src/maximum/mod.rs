@@ -19,6 +19,15 @@ pub struct Maximum {
     pub point: Vec<i128>,
 }
 
+/// A part of a sum that is maximised.
+#[derive(Clone, Copy, Debug)]
+pub struct Term<'a> {
+    /// It must be an integer at every point.
+    pub function: &'a QuasiPolynomial,
+    /// A value that it never exceeds on the domain, if one is known.
+    pub ceiling: Option<i128>,
+}
+
 /// Searches for values above the best that is known so far.
 #[derive(Clone, Debug, Default)]
 pub struct Maximizer {
@@ -32,11 +41,12 @@ impl Maximizer {
         Self { to_beat: Some(known), found: None }
     }
 
-    /// The maximum of the sum of `functions` on `domain`, a bounded set in the first `dimensions`
-    /// variables, if it beats all that came before. The sum must be an integer at every point.
+    /// The maximum of the sum of `terms` on `domain`, a bounded set in the first `dimensions`
+    /// variables, if it beats all that came before. It is quickest if the terms that vary most
+    /// come first.
     pub fn improve(
         &mut self,
-        functions: &[&QuasiPolynomial],
+        terms: &[Term<'_>],
         domain: &Polyhedron,
         dimensions: usize,
         budget: &mut Budget,
@@ -47,7 +57,7 @@ impl Maximizer {
             origin: (0..dimensions).map(|index| Affine::var(Var(index))).collect(),
             lifts_left: MAX_LIFTS,
         };
-        self.partition_all(problem, functions, budget)?;
+        self.bring_in(problem, partition::Backlog { terms, cases: &[] }, budget)?;
         Ok(self.found.take())
     }
 }

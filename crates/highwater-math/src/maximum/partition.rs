@@ -1,12 +1,15 @@
 //! Cuts a domain into cells on which no piece of the objective starts or ends.
 //!
+//! The objective's terms come in one at a time, and a cell is dropped as soon as the ceilings of
+//! the terms to come cannot lift it above the best known value.
+//!
 //! Each step takes one form and cuts at all the constants that the pieces compare it with.
 //! When only forms with floors are left, it splits by residues instead, if those are few.
 
-use super::{Maximizer, Problem};
+use super::{Maximizer, Problem, Term};
 use crate::floors::{Case, Inventory};
 use crate::polyhedron::Row;
-use crate::{Affine, Budget, Interval, Polynomial, QuasiPolynomial, Result};
+use crate::{Affine, Atom, Budget, Interval, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
 
 /// Past this many residues, cutting on the floors themselves gives fewer cells.
 const MAX_RESIDUES: u128 = 24;
@@ -17,23 +20,62 @@ struct Pending<'a> {
     weight: &'a Polynomial,
 }
 
+/// The terms that have not come in, and the changes of variables that they have missed.
+#[derive(Clone, Copy)]
+pub(super) struct Backlog<'a> {
+    pub terms: &'a [Term<'a>],
+    pub cases: &'a [Case],
+}
+
 impl Maximizer {
-    pub(super) fn partition_all(
+    pub(super) fn bring_in(
         &mut self,
         problem: Problem,
-        functions: &[&QuasiPolynomial],
+        backlog: Backlog<'_>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let pieces = functions.iter().flat_map(|function| function.pieces());
-        let pending =
-            pieces.map(|(domain, weight)| Pending { rows: domain.rows.iter().collect(), weight });
-        self.partition(problem, pending.collect(), budget)
+        let Some((term, terms)) = backlog.terms.split_first() else {
+            return self.maximize_cell(problem, budget);
+        };
+        let ceiling = |sum: i128, term: &Term<'_>| sum.checked_add(term.ceiling?);
+        if self.cannot_gain(&problem, backlog.terms.iter().try_fold(0, ceiling)) {
+            return Ok(());
+        }
+        let mut changed = None;
+        for case in backlog.cases {
+            let function = changed.as_ref().unwrap_or(term.function);
+            changed = Some(in_case(&undecided(function), case, budget)?);
+        }
+        let function = changed.as_ref().unwrap_or(term.function);
+        self.partition_function(problem, function, Backlog { terms, ..backlog }, budget)
+    }
+
+    /// Most constraints are decided by the ranges of their variables alone.
+    fn partition_function(
+        &mut self,
+        problem: Problem,
+        function: &QuasiPolynomial,
+        backlog: Backlog<'_>,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let mut ranges: Vec<(Var, Interval)> = Vec::new();
+        for var in Inventory::new(&problem.domain, &Polynomial::default()).vars {
+            let Some(range) = problem.domain.range(&Affine::var(var)) else { return Ok(()) };
+            ranges.push((var, range));
+        }
+        let range_of = |var| {
+            ranges.iter().find(|known| known.0 == var).map(|known| known.1).unwrap_or_default()
+        };
+        let mut pending = undecided(function);
+        pending.retain_mut(|piece| piece.narrow(|form| Some(form.interval(&range_of))));
+        self.partition(problem, pending, backlog, budget)
     }
 
     fn partition(
         &mut self,
         mut problem: Problem,
         mut pending: Vec<Pending<'_>>,
+        backlog: Backlog<'_>,
         budget: &mut Budget,
     ) -> Result<()> {
         budget.spend(1 + pending.len() as u64 / 32)?;
@@ -44,7 +86,7 @@ impl Maximizer {
         let forms = pending.iter().flat_map(|piece| &piece.rows).map(|row| &row.form);
         let Some(form) = forms.min_by_key(|form| (form.has_floor(), form.terms.len(), *form))
         else {
-            return self.maximize_cell(problem, budget);
+            return self.bring_in(problem, backlog, budget);
         };
         let Some(range) = problem.domain.range(form) else { return Ok(()) };
         let parts = cut(range, form, &pending);
@@ -57,7 +99,7 @@ impl Maximizer {
             };
             if split.count() <= MAX_RESIDUES {
                 return split.for_each_case(budget, |case, budget| {
-                    self.partition_case(&problem, &pending, &case, budget)
+                    self.partition_case(&problem, &pending, case, backlog, budget)
                 });
             }
         }
@@ -66,8 +108,15 @@ impl Maximizer {
             if parts.len() > 1 {
                 cell.domain.insert(form.clone(), part);
             }
-            let pieces = pending.iter().filter_map(|piece| piece.given(form, part));
-            self.partition(cell, pieces.collect(), budget)?;
+            let mut left: Vec<_> = pending.iter().map(Pending::duplicate).collect();
+            left.retain_mut(|piece| piece.narrow(|own| (own == form).then_some(part)));
+            match (form.terms.as_slice(), part.single()) {
+                ([(target @ Atom::Var(_), 1)], Some(value)) => {
+                    let case = Case { target: target.clone(), value: Affine::constant(value) };
+                    self.partition_case(&cell, &left, case, backlog, budget)?;
+                }
+                _ => self.partition(cell, left, backlog, budget)?,
+            }
         }
         Ok(())
     }
@@ -76,38 +125,61 @@ impl Maximizer {
         &mut self,
         problem: &Problem,
         pending: &[Pending<'_>],
-        case: &Case,
+        case: Case,
+        backlog: Backlog<'_>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let problem = problem.in_case(case)?;
+        let problem = problem.in_case(&case)?;
         if problem.domain.is_proved_empty() {
             return Ok(());
         }
-        budget.spend(pending.len() as u64 / 4)?;
-        let mut function = QuasiPolynomial::default();
-        for piece in pending {
-            let mut domain = crate::Polyhedron::default();
-            for row in &piece.rows {
-                domain.require_in(&row.form.substitute(&case.target, &case.value)?, row.range)?;
-            }
-            if !domain.is_plainly_empty() {
-                function.add_piece(domain, case.weight(piece.weight)?)?;
-            }
-        }
-        self.partition_all(problem, &[&function], budget)
+        let function = in_case(pending, &case, budget)?;
+        let cases = [backlog.cases, &[case]].concat();
+        self.partition_function(problem, &function, Backlog { cases: &cases, ..backlog }, budget)
     }
 }
 
-impl Pending<'_> {
-    /// What is left to decide when `form` lies in `part`, or `None` if the piece is absent there.
-    fn given(&self, form: &Affine, part: Interval) -> Option<Self> {
-        let decided = self.rows.iter().position(|row| row.form == *form);
-        if decided.is_some_and(|position| !self.rows[position].range.contains(part)) {
-            return None;
+fn undecided(function: &QuasiPolynomial) -> Vec<Pending<'_>> {
+    let pieces = function.pieces();
+    pieces.map(|(domain, weight)| Pending { rows: domain.rows.iter().collect(), weight }).collect()
+}
+
+fn in_case(pieces: &[Pending<'_>], case: &Case, budget: &mut Budget) -> Result<QuasiPolynomial> {
+    budget.spend(pieces.len() as u64 / 16)?;
+    let mut function = QuasiPolynomial::default();
+    for piece in pieces {
+        let mut domain = Polyhedron::default();
+        for row in &piece.rows {
+            if domain.is_plainly_empty() {
+                break;
+            } else if row.form.mentions(&case.target) {
+                domain.require_in(&row.form.substitute(&case.target, &case.value)?, row.range)?;
+            } else {
+                domain.insert(row.form.clone(), row.range);
+            }
         }
-        let mut rows = self.rows.clone();
-        decided.map(|position| rows.remove(position));
-        Some(Self { rows, weight: self.weight })
+        if !domain.is_plainly_empty() {
+            function.add_piece(domain, case.weight(piece.weight)?)?;
+        }
+    }
+    Ok(function)
+}
+
+impl Pending<'_> {
+    fn duplicate(&self) -> Self {
+        Self { rows: self.rows.clone(), weight: self.weight }
+    }
+
+    /// Drops the constraints that hold, given the ranges that `known` has for some forms.
+    /// Returns whether the piece may still be present.
+    fn narrow(&mut self, known: impl Fn(&Affine) -> Option<Interval>) -> bool {
+        let mut is_possible = true;
+        self.rows.retain(|row| {
+            let Some(range) = is_possible.then(|| known(&row.form)).flatten() else { return true };
+            is_possible = !range.intersect(row.range).is_empty();
+            !row.range.contains(range)
+        });
+        is_possible
     }
 }
 

@@ -30,13 +30,21 @@ impl<'c> Map<'c> {
         Self::new(domain.insert_dimensions(inputs, forms.len())?.restrict(&equations)?, inputs)
     }
 
-    /// `{ x -> y : x comes lexicographically before y }`.
-    pub fn lexicographic_order(context: &'c Context, dimensions: usize) -> Result<Self> {
+    /// `{ x -> y : x comes lexicographically before y }`, among points whose first `shared`
+    /// coordinates are equal.
+    pub fn lexicographic_order(
+        context: &'c Context,
+        shared: usize,
+        dimensions: usize,
+    ) -> Result<Self> {
         let mut before = Condition::FALSE;
         for index in (0..dimensions).rev() {
             let gap = Affine::var(Var(dimensions + index)).minus(&Affine::var(Var(index)))?;
             let decided = Condition::NonNegative(gap.clone().offset(-1)?);
-            before = decided.or(Condition::Zero(gap).and(before));
+            before = Condition::Zero(gap).and(before);
+            if index >= shared {
+                before = decided.or(before);
+            }
         }
         Self::new(Set::new(context, 2 * dimensions, &before)?, dimensions)
     }

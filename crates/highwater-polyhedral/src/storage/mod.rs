@@ -4,6 +4,7 @@
 //! and sums of those give its [`Profile`]. The totals are weighted sums of the profiles.
 
 mod profile;
+mod summit;
 
 use highwater_math::{Budget, QuasiPolynomial};
 use highwater_model::affine::AffineKernel;
@@ -13,13 +14,17 @@ use highwater_model::{
     Diagnostic, Kernel, Moment, Peak, Precision, Refusal, Role, Storage, VariableId,
     VariableStorage,
 };
-use profile::{Profile, Summit};
+use profile::Profile;
 use rayon::prelude::*;
+use summit::Summit;
 
 use crate::domains::Domains;
 use crate::lives::Lives;
 use crate::nest::{Nest, NodeId};
 use crate::{Context, Result, faults};
+
+/// How many variables' peaks are tried as a first guess at a total's.
+const GUESSES: usize = 8;
 
 /// The peak storage of `kernel`, whose sizes must all have values.
 ///
@@ -151,8 +156,8 @@ impl Analysis<'_> {
         };
         let profile =
             Profile::new(self.nest, &self.nest.tree(id), initial, &mut budget, &mut change)?;
-        tracing::debug!("births and deaths are counted");
-        let summit = profile.summit(self.nest, &mut budget)?;
+        tracing::debug!(pieces = profile.pieces(), "births and deaths are counted");
+        let summit = Summit::of(&profile, self.nest, None, &mut budget)?;
         tracing::debug!(peak = summit.value, "the peak is found");
         Ok((profile, summit))
     }
@@ -181,12 +186,31 @@ impl Analysis<'_> {
         Ok(storage)
     }
 
-    fn total(&self, findings: &[Findings], weights: &[i128]) -> Result<Peak> {
-        let mut sum = Profile::default();
+    fn summit_of_sum(&self, findings: &[Findings], weights: &[i128]) -> Result<Summit> {
+        let (mut sum, mut ceiling) = (Profile::default(), Some(0_i128));
         for (own, &weight) in findings.iter().zip(weights) {
             sum.add_times(&own.profile, weight)?;
+            ceiling =
+                ceiling.and_then(|all| all.checked_add(own.summit.value.checked_mul(weight)?));
         }
-        let summit = sum.summit(self.nest, &mut Budget::default())?;
+        // The sum is often greatest where one of its parts is.
+        let mut best = Summit { value: sum.initial, after: None };
+        let mut tallest: Vec<_> = findings.iter().map(|own| &own.summit).collect();
+        tallest.sort_by_key(|summit| -summit.value);
+        for (operation, time) in tallest.iter().filter_map(|own| own.after.as_ref()).take(GUESSES) {
+            let value = sum.after(self.nest, *operation, time)?;
+            if value > best.value {
+                best = Summit { value, after: Some((*operation, time.clone())) };
+            }
+        }
+        if Some(best.value) == ceiling {
+            return Ok(best);
+        }
+        Summit::of(&sum, self.nest, Some(best), &mut Budget::default())
+    }
+
+    fn total(&self, findings: &[Findings], weights: &[i128]) -> Result<Peak> {
+        let summit = self.summit_of_sum(findings, weights)?;
         tracing::debug!(peak = summit.value, "a total's peak is found");
         let mut peak = Peak::new(summit.value.unsigned_abs(), Precision::Exact);
         peak.moment = Some(match &summit.after {

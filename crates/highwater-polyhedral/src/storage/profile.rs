@@ -1,37 +1,29 @@
-//! The number of live values as a function of time, and its maximum.
+//! The number of live values as a function of time.
 //!
 //! After an operation, that number is the count at the start, plus, at each level around the
 //! operation, the changes made by the loop's earlier iterations and by the earlier nodes of the
-//! present one. It can reach a new height only at an operation that adds to it.
+//! present one.
 
 use std::collections::BTreeMap;
 
-use highwater_math::{Budget, Maximizer, QuasiPolynomial, Var};
+use highwater_math::{Budget, QuasiPolynomial, Var};
 
 use crate::Result;
-use crate::nest::{Branch, Kind, Nest, NodeId};
+use crate::nest::{Branch, Nest, NodeId};
 
 /// How a count moves over a run. It has an entry for each loop around each of its entries.
 #[derive(Clone, Default)]
 pub(crate) struct Profile {
     pub initial: i128,
-    entries: BTreeMap<NodeId, Entry>,
+    pub entries: BTreeMap<NodeId, Entry>,
 }
 
 #[derive(Clone, Default)]
-struct Entry {
+pub(crate) struct Entry {
     /// What one run of the node adds, in terms of the time at which it starts.
-    change: QuasiPolynomial,
+    pub change: QuasiPolynomial,
     /// For a loop, what its iterations before the present one add.
-    earlier: QuasiPolynomial,
-}
-
-/// The greatest value of a [`Profile`].
-#[derive(Clone)]
-pub(crate) struct Summit {
-    pub value: i128,
-    /// An operation and a time after which it is reached, or `None` for the start.
-    pub after: Option<(NodeId, Vec<i128>)>,
+    pub earlier: QuasiPolynomial,
 }
 
 impl Profile {
@@ -74,6 +66,12 @@ impl Profile {
         Ok(total)
     }
 
+    /// The number of pieces that describe it.
+    pub fn pieces(&self) -> usize {
+        let both = |entry: &Entry| entry.change.pieces().chain(entry.earlier.pieces()).count();
+        self.entries.values().map(both).sum()
+    }
+
     /// Adds `other * weight`.
     pub fn add_times(&mut self, other: &Self, weight: i128) -> Result<()> {
         let initial =
@@ -101,38 +99,5 @@ impl Profile {
             count = sum.ok_or(highwater_math::Error::Overflow)?;
         }
         Ok(count)
-    }
-
-    pub fn summit(&self, nest: &Nest, budget: &mut Budget) -> Result<Summit> {
-        let (mut maximizer, mut rise, mut after) = (Maximizer::above(0), 0, None);
-        // For each depth, what has been added so far at that depth.
-        let mut levels = vec![QuasiPolynomial::default()];
-        // The loops that are open, with what each adds in all.
-        let mut open: Vec<&QuasiPolynomial> = Vec::new();
-        for (&id, entry) in &self.entries {
-            let node = &nest.nodes[id];
-            while open.len() > node.depth {
-                levels.pop();
-                if let (Some(level), Some(change)) = (levels.last_mut(), open.pop()) {
-                    level.add_times(change, 1)?;
-                }
-            }
-            if let Kind::Loop { .. } = node.kind {
-                open.push(&entry.change);
-                levels.push(entry.earlier.clone());
-                continue;
-            }
-            levels[node.depth].add_times(&entry.change, 1)?;
-            let parts: Vec<_> = levels.iter().collect();
-            for (domain, weight) in entry.change.pieces() {
-                if weight.as_constant().is_none_or(|weight| weight > 0)
-                    && let Some(found) = maximizer.improve(&parts, domain, node.depth, budget)?
-                {
-                    (rise, after) = (found.value, Some((id, found.point)));
-                }
-            }
-        }
-        let value = self.initial.checked_add(rise).ok_or(highwater_math::Error::Overflow)?;
-        Ok(Summit { value, after })
     }
 }
