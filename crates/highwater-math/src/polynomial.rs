@@ -133,14 +133,15 @@ impl Polynomial {
     }
 
     /// How much it grows when `var` grows by one.
-    pub(crate) fn difference(&self, var: Var) -> Result<Self> {
+    pub fn difference(&self, var: Var) -> Result<Self> {
         self.substitute(&Atom::Var(var), &Affine::var(var).offset(1)?)?.plus_times(self, -1)
     }
 
-    /// A polynomial whose [`difference`](Self::difference) is this one. `var` is in no floor.
+    /// The polynomial that is zero where `var` is, and whose [`difference`](Self::difference) is
+    /// this one. `var` must be in no floor.
     ///
     /// The integral has the right leading terms, so what it leaves over has a lower degree.
-    pub(crate) fn antidifference(&self, var: Var) -> Result<Self> {
+    pub fn antidifference(&self, var: Var) -> Result<Self> {
         let atom = Atom::Var(var);
         let (mut result, mut rest) = (Self::default(), self.clone());
         while !rest.is_zero() {
