@@ -1,0 +1,144 @@
+//! The controlled approximation, which counts holes as accesses.
+//!
+//! A filled hole is an access that may happen: it can start or lengthen a life, and never ends
+//! one. So the figure can only rise.
+
+use std::rc::Rc;
+
+use highwater_math::{Affine, Budget, Interval, Result, Var};
+
+use crate::lifetimes::{Array, Profile};
+use crate::reference::{Reference, Site};
+use crate::shape::{Formula, Leaf, Runs, as_remainder};
+
+/// What to do with the holes in access patterns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Holes {
+    /// Approximate nothing.
+    #[default]
+    Keep,
+    /// Fill each hole between two accesses of a pattern if it has fewer iterations than this.
+    FillBelow(u64),
+    /// Keep only the outline of each reference's iterations: the solid baseline.
+    FillAll,
+}
+
+/// What filling holes did to one array.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Filling {
+    /// The segments of accesses in all its patterns, as written.
+    pub segments_before: usize,
+    /// The segments that are left.
+    pub segments_after: usize,
+    /// Filling has added at most this many elements to its peak. That is the very difference if
+    /// the patterns as written are within the limit on work too, and else the whole peak.
+    pub cost: u128,
+}
+
+impl Array {
+    /// The profile with `holes` filled, or `None` if there is none to fill. `unfilled` is the
+    /// profile of the array as it is, if that is known.
+    pub fn filled_profile(
+        &self,
+        holes: Holes,
+        unfilled: Option<&Profile>,
+        budget: &mut Budget,
+    ) -> Result<Option<(Profile, Filling)>> {
+        if holes == Holes::Keep {
+            return Ok(None);
+        }
+        let domains = self.references.iter().map(|reference| filled_domain(reference, holes));
+        let domains = domains.collect::<Result<Vec<_>>>()?;
+        let originals = || self.references.iter().map(|reference| &reference.domain);
+        if domains.iter().eq(originals()) {
+            return Ok(None);
+        }
+        let (segments_before, segments_after) = (segments(originals()), segments(&domains));
+        // Unless real values come in, a read in a hole must not be taken for an input.
+        let starts_defined = self.starts_defined && self.has_inputs(budget)?;
+        let array = Array { references: self.widened(domains), starts_defined, ..*self };
+        let profile = array.profile(budget)?;
+        let cost = profile.peak.saturating_sub(unfilled.map_or(0, |unfilled| unfilled.peak));
+        Ok(Some((profile, Filling { segments_before, segments_after, cost })))
+    }
+
+    /// A write keeps its own pattern beside the wider one, where it may overwrite something.
+    fn widened(&self, domains: Vec<Formula>) -> Vec<Reference> {
+        let mut writes = self.references.iter().filter(|reference| reference.effect.produces);
+        let writes_once =
+            writes.next().is_none_or(Reference::is_one_to_one) && writes.next().is_none();
+        let mut references = Vec::new();
+        for (original, domain) in self.references.iter().zip(domains) {
+            let mut wider = Reference { domain, ..original.clone() };
+            if original.effect.ends && wider.domain != original.domain {
+                wider.effect.ends = false;
+                if !writes_once {
+                    references.push(original.clone());
+                    let sequence = original.site.sequence + 1;
+                    wider.site = Rc::new(Site { sequence, ..Site::clone(&original.site) });
+                }
+            }
+            references.push(wider);
+        }
+        references
+    }
+}
+
+fn segments<'f>(domains: impl IntoIterator<Item = &'f Formula>) -> usize {
+    let mut count = 0;
+    for domain in domains {
+        domain.each_leaf(&mut |leaf| count += leaf.runs.runs_of(true).count());
+    }
+    count
+}
+
+/// The fold visits only the box of the loops, so a wider domain must not leave it.
+fn filled_domain(reference: &Reference, holes: Holes) -> Result<Formula> {
+    let domain = fill(&reference.domain, holes)?;
+    if domain == reference.domain {
+        return Ok(domain);
+    }
+    let sides = reference.site.loops.iter().enumerate().map(|(depth, level)| {
+        Formula::between(Affine::var(Var(depth)), Interval::new(level.first, level.last))
+    });
+    Ok(domain.and(Formula::try_join(sides, true)?))
+}
+
+fn fill(domain: &Formula, holes: Holes) -> Result<Formula> {
+    match holes {
+        Holes::Keep => Ok(domain.clone()),
+        Holes::FillBelow(size) => domain.map(&mut |leaf| fill_leaf(leaf, size.into())),
+        Holes::FillAll => {
+            let is_outline = |leaf: &&Leaf| {
+                let is_half_space = leaf.runs.edges().len() == 1;
+                !leaf.form.has_floor() && (leaf.form.terms().len() == 1 || is_half_space)
+            };
+            let outline = domain.conjuncts().iter().filter_map(Formula::as_leaf).filter(is_outline);
+            let sides = outline.map(|leaf| Formula::between(leaf.form.clone(), leaf.runs.hull()));
+            Formula::try_join(sides, true)
+        }
+    }
+}
+
+fn fill_leaf(leaf: &Leaf, size: i128) -> Result<Formula> {
+    let Some((floor, least)) = as_remainder(&leaf.form) else {
+        return Ok(Formula::leaf(leaf.form.clone(), leaf.runs.filled(size)));
+    };
+    // The pattern repeats, so its first and last holes are one. Two neighbours show that.
+    let period = floor.denominator();
+    let window = Interval::new(least, least.saturating_add(period - 1));
+    let once = Runs::combine([&leaf.runs, &Runs::interval(window)?].into_iter(), 2);
+    let copies = [once.clone().preimage(1, period)?, once.clone().preimage(1, -period)?, once];
+    let filled = Runs::combine(copies.iter(), 1).filled(size);
+    let is_same = |run: Interval| {
+        let run = run.intersect(window);
+        run.is_empty() || filled.verdict(run) == Some(false)
+    };
+    let runs = match leaf.runs.runs_of(false).all(is_same) {
+        true => leaf.runs.clone(),
+        false => filled.relaxed(window).unwrap_or(filled),
+    };
+    Ok(Formula::leaf(leaf.form.clone(), runs))
+}
