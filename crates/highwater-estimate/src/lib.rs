@@ -53,8 +53,8 @@ use translate::Counting;
 pub struct Options {
     /// Which holes count as accesses.
     pub holes: Holes,
-    /// The steps that one attempt at one array may take, beyond a share for each of its segments.
-    /// An array that needs more gets a bound. The default lasts about ten milliseconds.
+    /// The steps that one attempt at one array may take. It grows with the array's patterns.
+    /// An array that needs more gets a bound.
     pub work: u64,
 }
 
@@ -71,8 +71,8 @@ impl Options {
     }
 
     fn work_for<'f>(&self, conditions: impl Iterator<Item = &'f Formula>) -> u64 {
-        const SHARE: u64 = 512;
-        conditions.fold(self.work, |work, condition| work.saturating_add(SHARE * condition.size()))
+        let size: u64 = conditions.map(Formula::size).sum();
+        self.work.saturating_add((self.work / 512).saturating_mul(size))
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Array {
     pub references: Vec<Reference>,
     pub starts_defined: bool,
     pub keeps_outputs: bool,
+    /// No more values than this are ever really live.
+    pub capacity: u128,
 }
 
 /// How the number of an array's live values moves.
@@ -55,7 +57,7 @@ impl Array {
         let first = heights.last.checked_neg().and_then(|fall| last.checked_add_signed(fall));
         let first = first.ok_or(Error::Overflow)?;
         let peak = first.checked_add_signed(heights.peak).ok_or(Error::Overflow)?;
-        Ok(Profile { first, peak, last, events })
+        Ok(Profile { first, peak: peak.min(self.capacity), last, events })
     }
 
     /// Whether some read may come before every certain write to its element.

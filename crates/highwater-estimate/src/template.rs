@@ -158,7 +158,7 @@ impl Template {
             is_certain: true,
         };
         let references = if distance.is_some() { vec![read, write] } else { vec![write, read] };
-        Ok(Array { references, starts_defined: true, keeps_outputs: false })
+        Ok(Array { references, starts_defined: true, keeps_outputs: false, capacity: u128::MAX })
     }
 
     /// The distance of the last read, or `None` if that is not in the nest.

@@ -52,6 +52,7 @@ pub(crate) fn estimate(
         references,
         starts_defined: rules.starts_defined,
         keeps_outputs: rules.keeps_outputs,
+        capacity: kernel.declared_elements(id).filter(|_| stray.is_none()).unwrap_or(u128::MAX),
     };
     let declarations: Vec<_> =
         accesses.iter().filter(|own| own.access.kind == AccessKind::Unset).collect();
@@ -63,9 +64,6 @@ pub(crate) fn estimate(
         Ok(finding) => finding,
         Err(obstacle) => estimator.by_footprint(obstacle)?,
     };
-    if let Some(declared) = kernel.declared_elements(id).filter(|_| stray.is_none()) {
-        finding.storage.peak = finding.storage.peak.min(declared);
-    }
     if let Some(flaw) = flaw {
         finding.storage.precision = Precision::UpperBound(flaw);
     }
@@ -172,7 +170,8 @@ impl Estimator<'_> {
             false => self.bound(self.reason(obstacle)),
         };
         let role = Role::of(self.kernel, self.id, has_inputs.unwrap_or(true), written);
-        let storage = VariableStorage::new(touched.elements, precision, role);
+        let storage =
+            VariableStorage::new(touched.elements.min(self.array.capacity), precision, role);
         Ok(Finding { storage, profile: None, peaks_at: [at_start, at_end], filling: None })
     }
 
