@@ -1,4 +1,4 @@
-//! Exact quasi-affine forms, quasi-polynomials, and sums and maxima over polytopes.
+//! Exact integer matrices, quasi-affine forms, quasi-polynomials, and sums and maxima over polytopes.
 //!
 //! All arithmetic is checked `i128`: a result is right, or it is [`Error::Overflow`]. The cost of
 //! a sum or a maximum depends on the shape of the polytope, and not on how many points it holds.
@@ -21,6 +21,7 @@
 mod affine;
 mod floors;
 mod integer;
+mod matrix;
 mod maximum;
 mod polyhedron;
 mod polynomial;
@@ -30,6 +31,7 @@ mod sum;
 
 pub use affine::{Affine, Atom, Floor, Var};
 pub use integer::{Interval, gcd};
+pub use matrix::{Hermite, Matrix, Smith};
 pub use maximum::{Maximizer, Maximum, Term};
 pub use polyhedron::Polyhedron;
 pub use polynomial::Polynomial;

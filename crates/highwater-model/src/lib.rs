@@ -25,8 +25,10 @@
 pub mod affine;
 mod builder;
 mod expr;
+mod integer;
 mod kernel;
 pub mod liveness;
+mod mapping;
 mod refusal;
 pub mod skeleton;
 mod source;
@@ -37,7 +39,9 @@ mod validate;
 
 pub use builder::{Array, Builder, Element};
 pub use expr::{Expr, ExprKind, Place};
+pub use integer::Integer;
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
+pub use mapping::{Axis, Mapping, Placement};
 pub use refusal::{Cause, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};

@@ -10,19 +10,26 @@ use crate::lives::{Lives, Selector};
 use crate::nest::{Nest, NodeId};
 use crate::{Context, Result, Set};
 
+#[derive(Default)]
+pub(crate) struct Bounds {
+    pub warnings: Vec<Diagnostic>,
+    /// The variables with an access that must or may leave the extents.
+    pub overruns: Vec<VariableId>,
+}
+
 /// Reports the accesses that must leave their extents, and flattens each variable in which an
 /// access may reach into another row.
 pub(crate) fn check_bounds(
     kernel: &Kernel,
     view: &mut AffineKernel,
-) -> std::result::Result<Vec<Diagnostic>, Refusal> {
+) -> std::result::Result<Bounds, Refusal> {
     let is_suspect = |access: &Access| !access.proved_in_bounds;
     if !view.operations().iter().any(|operation| operation.accesses.iter().any(is_suspect)) {
-        return Ok(Vec::new());
+        return Ok(Bounds::default());
     }
     let (context, nest) = (Context::new()?, Nest::new(view)?);
     let mut domains = Domains::new(&context, &nest);
-    let (mut warnings, mut tangled) = (Vec::<Diagnostic>::new(), Vec::new());
+    let (Bounds { mut warnings, mut overruns }, mut tangled) = (Bounds::default(), Vec::new());
     for operation in nest.operations() {
         for access in nest.accesses(operation).iter().filter(|access| is_suspect(access)) {
             let domain = domains.of_access(operation, access)?;
@@ -35,6 +42,7 @@ pub(crate) fn check_bounds(
                     domain.restrict(&below.or(Condition::NonNegative(index.minus(extent)?)))?;
                 if !own.is_empty()? {
                     tangled.extend((dimension > 0).then_some(access.variable));
+                    overruns.push(access.variable);
                     outside = outside.union(&own)?;
                 }
             }
@@ -51,7 +59,7 @@ pub(crate) fn check_bounds(
         }
     }
     tangled.into_iter().try_for_each(|variable| view.flatten(variable))?;
-    Ok(warnings)
+    Ok(Bounds { warnings, overruns })
 }
 
 /// A read of `variable` that must happen, and that no write since its declaration can precede.

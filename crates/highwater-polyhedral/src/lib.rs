@@ -22,6 +22,7 @@
 //! # Ok::<(), highwater_model::Refusal>(())
 //! ```
 
+mod conflicts;
 mod counts;
 mod domains;
 mod error;
@@ -31,12 +32,15 @@ mod isl;
 mod lattice;
 mod lives;
 mod nest;
+mod ordered;
 mod schedule;
 mod storage;
 
+pub use conflicts::{Conflicts, Lifetimes};
 pub use counts::{count_operations, count_steps};
 pub use error::{Error, Result};
 pub use isl::{Context, Function, Map, Set};
 pub use lattice::{BoundedLattice, LatticePart};
+pub use ordered::HappensBefore;
 pub use schedule::{Schedule, Scheduled};
 pub use storage::analyze;

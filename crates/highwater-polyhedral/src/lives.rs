@@ -176,6 +176,12 @@ impl<'c> Lives<'c> {
         })
     }
 
+    /// The points that are live just after the operation.
+    pub fn live_after(&self, probe: &Probe<'_, 'c>) -> Result<Set<'c>> {
+        let [_, after] = self.states(probe)?;
+        Ok(after.live)
+    }
+
     /// The states just before and just after the operation. The first may hold points outside
     /// the probe.
     fn states(&self, probe: &Probe<'_, 'c>) -> Result<[State<'c>; 2]> {
@@ -196,7 +202,7 @@ impl<'c> Lives<'c> {
             open: fate_after.open.intersect(&untouched)?,
         };
 
-        let (mut output_before, mut output_after) = (nothing.clone(), nothing);
+        let (mut output_before, mut output_after) = (nothing.clone(), nothing.clone());
         if self.rules.keeps_outputs {
             output_after = own(PRODUCES)?;
             let unsure = fate_after.open.subtract(&output_after)?.union(&fate_before.open)?;
@@ -208,8 +214,7 @@ impl<'c> Lives<'c> {
             }
         }
 
-        let (mut undefined_before, mut undefined_after) =
-            (everything.subtract(&everything)?, everything.subtract(&everything)?);
+        let (mut undefined_before, mut undefined_after) = (nothing.clone(), nothing);
         if !self.rules.starts_defined {
             let flow = self.cached(&self.defined, Direction::Earlier, [DEFINES, UNDEFINES])?;
             let last = ask(flow, &probe.points)?;

@@ -9,8 +9,9 @@ use crate::nest::variables;
 use crate::{BoundedLattice, Context, Error, Map, Result, Set};
 
 /// When each run of each operation happens.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Schedule<'c> {
+    context: &'c Context,
     parameters: usize,
     operations: Vec<Scheduled<'c>>,
 }
@@ -34,7 +35,7 @@ impl<'c> Schedule<'c> {
     /// negated where they descend.
     pub fn new(context: &'c Context, view: &AffineKernel) -> Result<Self> {
         let parameters = view.parameters.len();
-        let mut schedule = Self { parameters, operations: Vec::new() };
+        let mut schedule = Self { context, parameters, operations: Vec::new() };
         schedule.add(&view.body, &Set::universe(context, parameters), &[], &mut 0)?;
         let width = schedule.operations.iter().map(|own| own.time.len()).max().unwrap_or(0);
         for operation in &mut schedule.operations {
@@ -74,6 +75,16 @@ impl<'c> Schedule<'c> {
         Ok(())
     }
 
+    /// The context that owns its sets.
+    pub fn context(&self) -> &'c Context {
+        self.context
+    }
+
+    /// The number of sizes that stay names.
+    pub fn parameters(&self) -> usize {
+        self.parameters
+    }
+
     /// The operations, in source order.
     pub fn operations(&self) -> &[Scheduled<'c>] {
         &self.operations
@@ -88,8 +99,7 @@ impl<'c> Schedule<'c> {
             Map::graph(&operation.domain, &forms)
         };
         let (first, second) = (timeline(first)?, timeline(second)?);
-        let context = first.pairs().context();
-        let order = Map::lexicographic_order(context, self.parameters, first.outputs())?;
+        let order = Map::lexicographic_order(self.context, self.parameters, first.outputs())?;
         first.then(&order)?.then(&second.reversed()?)
     }
 

@@ -21,6 +21,7 @@
 //! ```
 
 mod formula;
+mod layout;
 mod lifetimes;
 mod machine;
 mod program;
@@ -29,6 +30,7 @@ mod tally;
 
 use highwater_model::liveness::{self, Bound};
 use highwater_model::{Kernel, Refusal, Storage};
+pub use layout::check_layout;
 use lifetimes::{Findings, Lifetimes};
 pub use machine::{Cursor, Visitor};
 use program::Program;

@@ -2,7 +2,9 @@
 //!
 //! Both are one-to-one on addresses, so they change no figure.
 
-use highwater_math::{Affine, Atom, Interval, Polyhedron};
+use std::cmp::Ordering;
+
+use highwater_math::{Affine, Atom, Interval, Polyhedron, Var};
 
 use super::context::Context;
 use super::translate::not_affine;
@@ -42,14 +44,19 @@ impl AffineKernel {
     /// Splits subscripts such as `64 * y + x` into `y` and `x`, where that is provably what all
     /// of a variable's subscripts of several terms are. The others get a quotient and a remainder.
     /// An extent that the row's length does not divide is rounded up.
-    pub fn recover_dimensions(&mut self) -> Result<()> {
+    ///
+    /// Returns each variable's former subscripts in terms of its new ones.
+    pub fn recover_dimensions(&mut self) -> Result<Vec<Vec<Affine>>> {
+        let unchanged =
+            |extents: &Vec<_>| (0..extents.len()).map(|at| Affine::var(Var(at))).collect();
+        let mut former: Vec<Vec<Affine>> = self.extents.iter().map(unchanged).collect();
         let mut is_candidate = vec![false; self.extents.len()];
         for access in self.operations().iter().flat_map(|operation| &operation.accesses) {
             is_candidate[access.variable.0] |=
                 access.subscripts.iter().any(|index| radices(index).count() > 0);
         }
         if !is_candidate.contains(&true) {
-            return Ok(());
+            return Ok(former);
         }
         let mut uses = vec![Vec::new(); self.extents.len()];
         self.each_access(&mut |access, context| {
@@ -58,8 +65,8 @@ impl AffineKernel {
             }
             Ok(())
         })?;
-        for (uses, extents) in uses.iter_mut().zip(&mut self.extents) {
-            split_dimensions(uses, extents)?;
+        for ((uses, extents), former) in uses.iter_mut().zip(&mut self.extents).zip(&mut former) {
+            split_dimensions(uses, extents, former)?;
             uses.reverse();
         }
         self.each_access(&mut |access, _| {
@@ -69,7 +76,8 @@ impl AffineKernel {
                 access.subscripts = subscripts;
             }
             Ok(())
-        })
+        })?;
+        Ok(former)
     }
 
     fn each_access(
@@ -129,6 +137,7 @@ fn radices(index: &Affine) -> impl Iterator<Item = i128> {
 fn split_dimensions(
     uses: &mut [(Vec<Affine>, Polyhedron)],
     extents: &mut Vec<Option<Affine>>,
+    former: &mut [Affine],
 ) -> Result<()> {
     let mut dimension = 0;
     'dimensions: while dimension < extents.len() {
@@ -142,6 +151,15 @@ fn split_dimensions(
             for ((own, _), row) in uses.iter_mut().zip(rows) {
                 own[dimension] = own[dimension].plus_times(&row, -radix)?;
                 own.insert(dimension, row);
+            }
+            let column = Affine::var(Var(dimension + 1));
+            let joined = column.plus_times(&Affine::var(Var(dimension)), radix)?;
+            for form in former.iter_mut() {
+                *form = form.compose(&|var| match var.0.cmp(&dimension) {
+                    Ordering::Less => Affine::var(var),
+                    Ordering::Equal => joined.clone(),
+                    Ordering::Greater => Affine::var(Var(var.0 + 1)),
+                })?;
             }
             let outer = extents[dimension].replace(Affine::constant(radix));
             let outer = outer.map(|extent| extent.offset(radix - 1)?.floor_div(radix));

@@ -1,6 +1,6 @@
 //! Numbers, forms and polyhedra to and from isl.
 
-use highwater_math::{Affine, Atom, Interval, Polyhedron, Var};
+use highwater_math::{Affine, Atom, Interval, Polyhedron};
 use isl_rs::{Aff, BasicSet, DimType, LocalSpace, Mat, Val};
 
 use super::{Context, position};
@@ -53,7 +53,7 @@ impl Context {
     /// `piece`, each of whose existential variables must be a known quotient.
     pub(super) fn polyhedron(&self, piece: &BasicSet) -> Result<Polyhedron> {
         let dimensions = piece.dim(DimType::Set)?;
-        let mut columns: Vec<_> = (0..dimensions as usize).map(|at| Affine::var(Var(at))).collect();
+        let mut columns = crate::nest::variables(0..dimensions as usize);
         for index in 0..piece.dim(DimType::Div)? {
             let quotient = self.quotient(&piece.get_div(index)?, dimensions, &columns)?;
             columns.push(quotient);
@@ -73,6 +73,17 @@ impl Context {
             }
         }
         Ok(polyhedron)
+    }
+
+    /// `form`, whose values must be integers.
+    pub(super) fn integer_form(&self, form: &Aff) -> Result<Affine> {
+        let dimensions = form.dim(DimType::In)?;
+        let mut columns = crate::nest::variables(0..dimensions as usize);
+        for index in 0..form.dim(DimType::Div)? {
+            let quotient = self.quotient(&form.get_div(index)?, dimensions, &columns)?;
+            columns.push(quotient);
+        }
+        self.quotient(form, dimensions, &columns)
     }
 
     fn row(&self, matrix: &Mat, row: i32, columns: &[Affine]) -> Result<Affine> {

@@ -7,6 +7,7 @@
 mod convert;
 mod function;
 mod map;
+mod pieces;
 mod set;
 
 use std::marker::PhantomData;

@@ -240,6 +240,15 @@ impl<'c> Set<'c> {
         Ok(Some(Interval { low, high }))
     }
 
+    /// The greatest value of `form`, or `None` if there is no point.
+    pub fn maximum(&self, form: &Affine) -> Result<Option<i128>> {
+        let greatest = self.raw()?.max_val(&self.context.form(form, self.dimensions)?)?;
+        if greatest.is_infty()? {
+            return Err(highwater_math::Error::Unbounded.into());
+        }
+        greatest.is_int()?.then(|| self.context.integer(greatest)).transpose()
+    }
+
     /// Its lexicographically least point, or `None` if it is empty.
     pub fn first_point(&self) -> Result<Option<Vec<i128>>> {
         let point = self.raw()?.lexmin()?.sample_point()?;

@@ -34,7 +34,7 @@ pub fn analyze(kernel: &Kernel) -> std::result::Result<Storage, Refusal> {
     if let Some(&size) = view.parameters.first() {
         return Err(Refusal::missing_size(&kernel[size]));
     }
-    let mut warnings = faults::check_bounds(kernel, &mut view)?;
+    let mut warnings = faults::check_bounds(kernel, &mut view)?.warnings;
     view.recover_dimensions()?;
     let analysis = Analysis { kernel, nest: &Nest::new(&view)?, view: &view };
 

@@ -1,0 +1,264 @@
+//! Which elements may not share a cell.
+//!
+//! Two values are live at once just if both are live at the start, or one is born while the
+//! other is live. So it is enough to ask, at each write, what is live after it.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
+use highwater_math::Affine;
+use highwater_model::affine::AffineKernel;
+use highwater_model::liveness::{Bound, Rules};
+use highwater_model::skeleton::AccessKind;
+use highwater_model::{Expr, ExprKind, Kernel, Refusal, Span, VariableId};
+
+use crate::lives::{Lives, Probe, Site};
+use crate::nest::{Nest, NodeId, variables};
+use crate::{Context, Error, Function, Map, Result, Set, faults};
+
+/// A kernel that is ready for questions about the lives of its elements. It can be shared
+/// between threads.
+pub struct Lifetimes<'k> {
+    kernel: &'k Kernel,
+    view: AffineKernel,
+    nest: Nest,
+    /// For each variable, its declared subscripts in terms of the view's.
+    declared: Vec<Vec<Affine>>,
+    overruns: Vec<VariableId>,
+    /// The operations in which C does not put every write after every read.
+    unsequenced: HashSet<Span>,
+}
+
+/// The conflicts of a kernel, in one context. Each point starts with the sizes that stay names,
+/// and has elements in their declared dimensions.
+pub struct Conflicts<'c> {
+    context: &'c Context,
+    lifetimes: &'c Lifetimes<'c>,
+    lives: Vec<OnceCell<Lives<'c>>>,
+}
+
+impl<'k> Lifetimes<'k> {
+    /// Derives the kernel's affine view, or says what is not affine.
+    pub fn new(kernel: &'k Kernel) -> std::result::Result<Self, Refusal> {
+        let mut view = AffineKernel::new(kernel)?;
+        let overruns = faults::check_bounds(kernel, &mut view)?.overruns;
+        let declared = view.recover_dimensions()?;
+        let mut unsequenced = HashSet::new();
+        kernel.walk(|statement| {
+            for expr in statement.expressions().filter(|expr| !writes_last(expr)) {
+                unsequenced.extend([statement.span, expr.span]);
+            }
+        });
+        Ok(Self { kernel, nest: Nest::new(&view)?, view, declared, overruns, unsequenced })
+    }
+
+    /// The number of sizes that stay names.
+    pub fn parameters(&self) -> usize {
+        self.nest.parameters
+    }
+
+    /// Whether no access to `variable` can leave its extents. If one can, its elements have
+    /// no subscripts to speak of, and it has no conflicts either.
+    pub fn is_in_bounds(&self, variable: VariableId) -> bool {
+        variable.0 < self.declared.len() && !self.overruns.contains(&variable)
+    }
+
+    /// The answers, as sets in `context`.
+    pub fn conflicts<'c>(&'c self, context: &'c Context) -> Conflicts<'c> {
+        let lives = self.kernel.variables.iter().map(|_| OnceCell::new()).collect();
+        Conflicts { context, lifetimes: self, lives }
+    }
+
+    /// Whether all that one variable needs is over before the other's first access.
+    fn are_apart(&self, first: VariableId, second: VariableId) -> bool {
+        let outermost = |&node: &NodeId| *self.nest.loops_around(node).first().unwrap_or(&node);
+        let stretch = |id: VariableId| {
+            let is_real = |node: &&NodeId| {
+                let mut accesses = self.nest.accesses(**node).iter();
+                accesses.any(|access| access.variable == id && access.kind != AccessKind::Unset)
+            };
+            let mut users = self.nest.users[id.0].iter().filter(is_real).map(outermost);
+            let start = users.next()?;
+            let end = users.next_back().unwrap_or(start);
+            let variable = &self.kernel[id];
+            Some((
+                if variable.set_before { 0 } else { start },
+                if variable.keeps_outputs() { usize::MAX } else { end },
+            ))
+        };
+        stretch(first).zip(stretch(second)).is_none_or(|(a, b)| a.1 < b.0 || b.1 < a.0)
+    }
+}
+
+/// Whether `expr` writes nothing but the targets of a chain of plain assignments at its top.
+fn writes_last(expr: &Expr) -> bool {
+    let mut is_write = |part: &Expr| {
+        matches!(
+            part.kind,
+            ExprKind::Assign { .. } | ExprKind::Increment { .. } | ExprKind::Address { .. }
+        )
+    };
+    let mut is_load = |part: &Expr| matches!(part.kind, ExprKind::Load(_));
+    match &expr.kind {
+        ExprKind::Assign { target, value, op } if value.any(&mut is_write) => {
+            op.is_none()
+                && writes_last(value)
+                && !target.subscripts.iter().any(|at| at.any(&mut is_load))
+        }
+        ExprKind::Cast { operand, .. } => writes_last(operand),
+        _ => {
+            let mut is_plain = !matches!(expr.kind, ExprKind::Address { .. });
+            expr.for_each_operand(|operand| is_plain &= !operand.any(&mut is_write));
+            is_plain
+        }
+    }
+}
+
+impl<'c> Conflicts<'c> {
+    fn lives(&self, variable: VariableId) -> Result<&Lives<'c>> {
+        let Lifetimes { kernel, view, nest, .. } = self.lifetimes;
+        let cell = self.lives.get(variable.0).filter(|_| self.lifetimes.is_in_bounds(variable));
+        let cell = cell.ok_or(Error::Mismatch)?;
+        if let Some(lives) = cell.get() {
+            return Ok(lives);
+        }
+        let in_doubt = view.doubts[variable.0].is_some();
+        let rules = Rules::new(kernel, variable, Bound::Upper, in_doubt, false);
+        Lives::new(self.context, nest, variable, rules).map(|lives| cell.get_or_init(|| lives))
+    }
+
+    /// `element`, in the view's dimensions, as the user declared it.
+    fn declared(&self, variable: VariableId, element: &[Affine]) -> Result<Vec<Affine>> {
+        let forms = self.lifetimes.declared[variable.0].iter();
+        Ok(forms
+            .map(|form| form.compose(&|var| element[var.0].clone()))
+            .collect::<std::result::Result<_, _>>()?)
+    }
+
+    /// The image of `points` that has the sizes, from `sizes_at`, and then each of `elements`.
+    fn image(
+        &self,
+        points: &Set<'c>,
+        sizes_at: usize,
+        elements: &[(VariableId, &[Affine])],
+    ) -> Result<Set<'c>> {
+        let mut forms = variables(sizes_at..sizes_at + self.lifetimes.parameters());
+        for (variable, element) in elements {
+            forms.extend(self.declared(*variable, element)?);
+        }
+        points.image(&Function::new(self.context, points.dimensions(), &forms)?)?.simplified()
+    }
+
+    fn nothing(&self, variables: &[VariableId]) -> Set<'c> {
+        let ranks = variables.iter().map(|variable| self.lifetimes.declared[variable.0].len());
+        Set::empty(self.context, self.lifetimes.parameters() + ranks.sum::<usize>())
+    }
+
+    fn real_sites(&self, variable: VariableId, operation: NodeId) -> Result<Vec<&Site<'c>>> {
+        let sites = self.lives(variable)?.sites(operation).iter();
+        Ok(sites.filter(|site| site.access.kind != AccessKind::Unset).collect())
+    }
+
+    /// The elements that the kernel may touch.
+    pub fn footprint(&self, variable: VariableId) -> Result<Set<'c>> {
+        self.lives(variable)?;
+        let mut touched = self.nothing(&[variable]);
+        for &operation in &self.lifetimes.nest.users[variable.0] {
+            for site in self.real_sites(variable, operation)? {
+                let own = self.image(&site.domain, 0, &[(variable, &site.access.subscripts)])?;
+                touched = touched.union(&own)?.simplified()?;
+            }
+        }
+        Ok(touched)
+    }
+
+    /// The elements that are live at the start.
+    pub fn inputs(&self, variable: VariableId) -> Result<Set<'c>> {
+        let (live, rank) =
+            (self.lives(variable)?.live_at_start()?, self.lifetimes.nest.ranks[variable.0]);
+        self.image(&live, rank, &[(variable, &variables(0..rank))])
+    }
+
+    /// Relates the sizes and each element of `first` to the elements of `second` that it
+    /// conflicts with.
+    ///
+    /// So that C which shares cells is well defined, the writes of one operation conflict with
+    /// each other. They conflict with its reads too if C does not order the two, or if the
+    /// variables' types differ.
+    pub fn between(&self, first: VariableId, second: VariableId) -> Result<Map<'c>> {
+        self.lives(first).and(self.lives(second))?;
+        let mut pairs = self.nothing(&[first, second]);
+        let inputs = self.nothing(&[first]).dimensions();
+        if first == second || !self.lifetimes.are_apart(first, second) {
+            let (own, other) = (self.inputs(first)?, self.inputs(second)?);
+            let parameters = self.lifetimes.parameters();
+            let other = other.insert_dimensions(parameters, inputs - parameters)?;
+            pairs =
+                own.insert_dimensions(inputs, pairs.dimensions() - inputs)?.intersect(&other)?;
+            pairs = pairs.union(&self.at_births(first, second, false)?)?;
+            pairs = pairs.union(&self.at_births(second, first, true)?)?;
+        }
+        Map::new(pairs.simplified()?, inputs)
+    }
+
+    /// The differences between conflicting elements of `variable`, in both directions.
+    pub fn differences(&self, variable: VariableId) -> Result<Set<'c>> {
+        let (inputs, parameters) = (self.inputs(variable)?, self.lifetimes.parameters());
+        let (end, rank) = (inputs.dimensions(), inputs.dimensions() - parameters);
+        let at_start = inputs
+            .insert_dimensions(end, rank)?
+            .intersect(&inputs.insert_dimensions(parameters, rank)?)?;
+        let pairs = at_start.union(&self.at_births(variable, variable, false)?)?;
+        let mut all = self.nothing(&[variable]);
+        for sign in [1, -1] {
+            let mut forms = variables(0..parameters);
+            for (first, second) in variables(parameters..end).iter().zip(variables(end..end + rank))
+            {
+                forms.push(second.minus(first)?.times(sign)?);
+            }
+            let gaps = pairs.image(&Function::new(self.context, end + rank, &forms)?)?;
+            all = all.union(&gaps.simplified()?)?;
+        }
+        all.simplified()
+    }
+
+    /// The pairs of an element of `born` as it takes a cell, and one of `other` that holds a
+    /// cell then. `swap` puts the second first.
+    fn at_births(&self, born: VariableId, other: VariableId, swap: bool) -> Result<Set<'c>> {
+        let Lifetimes { kernel, nest, unsequenced, .. } = self.lifetimes;
+        let (lives, others) = (self.lives(born)?, self.lives(other)?);
+        let mut pairs = self.nothing(&[born, other]);
+        for &operation in &nest.users[born.0] {
+            let reads_count = unsequenced.contains(&nest.nodes[operation].span)
+                || kernel[born].ty != kernel[other].ty;
+            let mut rivals = self.real_sites(other, operation)?;
+            rivals.retain(|site| reads_count || site.access.kind == AccessKind::Write);
+            for site in self.real_sites(born, operation)? {
+                let is_write = site.access.kind == AccessKind::Write;
+                let births = match is_write {
+                    true => site.domain.clone(),
+                    false if site.effect.defines => lives.turnover(&site.probe(operation))?.born,
+                    false => continue,
+                };
+                let (end, rank) = (births.dimensions(), nest.ranks[other.0]);
+                let element = variables(end..end + rank);
+                let forms = [element.clone(), variables(0..nest.nodes[operation].depth)].concat();
+                let locate = Function::new(self.context, end + rank, &forms)?;
+                let points = births.insert_dimensions(end, rank)?;
+                let probe = Probe { operation, points, locate: &locate, site: None };
+                let mut held = others.live_after(&probe)?;
+                for rival in rivals.iter().filter(|rival| is_write && !std::ptr::eq(**rival, site))
+                {
+                    held =
+                        held.union(&probe.points.intersect(&rival.touched.preimage(&locate)?)?)?;
+                }
+                let mut both = [(born, site.access.subscripts.as_slice()), (other, &element)];
+                if swap {
+                    both.reverse();
+                }
+                pairs = pairs.union(&self.image(&held.simplified()?, 0, &both)?)?.simplified()?;
+            }
+        }
+        Ok(pairs)
+    }
+}
