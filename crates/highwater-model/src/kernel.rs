@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Expr, Span, Statement, Type};
+use crate::{Declaration, Expr, Span, Statement, Surroundings, Type};
 
 /// A loop kernel: the *program* level of the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct Kernel {
     pub variables: Vec<Variable>,
     /// The program.
     pub body: Vec<Statement>,
+    /// What the printer must know of the file around `span`.
+    #[serde(default)]
+    pub surroundings: Surroundings,
 }
 
 macro_rules! id {
@@ -90,6 +93,9 @@ pub struct Size {
     pub value: Option<i128>,
     /// Whether the compiler knows it, as it knows a macro and does not know an argument.
     pub compile_time: bool,
+    /// Whether the program holds only for `value`, so that printed C must check it.
+    #[serde(default)]
+    pub pinned: bool,
     /// Where it is declared or first used.
     pub span: Span,
 }
@@ -97,7 +103,8 @@ pub struct Size {
 impl Size {
     /// A size that the compiler knows.
     pub fn new(name: impl Into<String>, ty: Type, value: Option<i128>) -> Self {
-        Self { name: name.into(), ty, value, compile_time: true, span: Span::default() }
+        let span = Span::default();
+        Self { name: name.into(), ty, value, compile_time: true, pinned: false, span }
     }
 }
 
@@ -113,6 +120,9 @@ pub struct Control {
     pub type_name: Option<String>,
     /// Whether it is declared outside the kernel's text, so that printing must not declare it.
     pub declared_outside: bool,
+    /// Whether anyone can look at it after the kernel, so that its last value must be kept.
+    #[serde(default)]
+    pub visible_after: bool,
     /// Where it is declared.
     pub span: Span,
 }
@@ -125,6 +135,7 @@ impl Control {
             ty,
             type_name: None,
             declared_outside: false,
+            visible_after: false,
             span: Span::default(),
         }
     }
@@ -173,6 +184,9 @@ pub struct Variable {
     pub values: Option<Vec<i128>>,
     /// Its declarator.
     pub span: Span,
+    /// How the user's file declares it, or `None` if printing must declare it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declaration: Option<Declaration>,
 }
 
 impl Variable {
@@ -195,6 +209,7 @@ impl Variable {
             constant: false,
             values: None,
             span: Span::default(),
+            declaration: None,
         }
     }
 

@@ -79,6 +79,57 @@ impl Type {
         })
     }
 
+    /// A name for this type in C, where the type alone gives one.
+    pub fn c_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Void => "void",
+            Self::Bool => "_Bool",
+            Self::Int { bits, signed } => {
+                let names = match bits {
+                    8 => ["unsigned char", "signed char"],
+                    16 => ["unsigned short", "short"],
+                    32 => ["unsigned", "int"],
+                    64 => ["unsigned long long", "long long"],
+                    128 => ["unsigned __int128", "__int128"],
+                    _ => return None,
+                };
+                names[usize::from(signed)]
+            }
+            Self::Float { bytes: 2 } => "_Float16",
+            Self::Float { bytes: 4 } => "float",
+            Self::Float { bytes: 8 } => "double",
+            Self::Float { .. } => "long double",
+            Self::Opaque { .. } => return None,
+        })
+    }
+
+    /// This type after C's integer promotions.
+    #[must_use]
+    pub fn promoted(self) -> Self {
+        match self {
+            Self::Bool | Self::Int { bits: ..32, .. } => Self::INT,
+            _ => self,
+        }
+    }
+
+    /// The type that C's usual arithmetic conversions give two operands.
+    #[must_use]
+    pub fn common(self, other: Self) -> Self {
+        let rank = |ty: &Self| match *ty {
+            Self::Void => (3, 0, false),
+            Self::Opaque { bytes } => (2, bytes, false),
+            Self::Float { bytes } => (1, bytes, false),
+            _ => (0, ty.bytes() as u8, ty.wraps()),
+        };
+        match (self.promoted(), other.promoted()) {
+            (Self::Opaque { bytes }, Self::Float { bytes: real })
+            | (Self::Float { bytes: real }, Self::Opaque { bytes }) => {
+                Self::Opaque { bytes: bytes.max(real.saturating_mul(2)) }
+            }
+            (left, right) => std::cmp::max_by_key(left, right, rank),
+        }
+    }
+
     #[inline]
     fn result(self, value: i128) -> Option<i128> {
         if self.wraps() { self.convert(value) } else { Some(value) }

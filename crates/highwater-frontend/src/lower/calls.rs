@@ -1,0 +1,387 @@
+//! Translates calls: a body is inlined, and any other function stays a call.
+
+use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Place, Scope, Span, Type};
+
+use super::expressions::Value;
+use super::library::{is_mathematical, result_of_undeclared};
+use super::names::Binding;
+use super::objects::{Object, unread};
+use super::pointers::Pointer;
+use super::slots::unknown_target;
+use super::types::{CType, Shape};
+use super::{Frame, Jump, Lowering, Result, invalid, refuse};
+use crate::make;
+use crate::syntax::ast::{self, StatementKind, TypeSyntax};
+use crate::syntax::{Function, Global};
+use crate::text::{Kind, Tokens};
+
+impl<'o, 'a> Lowering<'o, 'a> {
+    pub(super) fn call(
+        &mut self,
+        callee: &ast::Expr<'a>,
+        arguments: &[ast::Expr<'a>],
+        tokens: Tokens,
+    ) -> Result<Value> {
+        let span = self.span(tokens);
+        let name = match callee.without_parentheses().kind {
+            ast::ExprKind::Name(name)
+                if self.local(name).is_none() && !self.outline.globals.contains_key(name) =>
+            {
+                if let Some(fault) = self.outline.fault_around(name) {
+                    return Err(fault.clone().into());
+                }
+                name.to_owned()
+            }
+            _ => match self.value(callee)? {
+                Value::Function(name) => name,
+                _ => {
+                    return refuse(
+                        "a call through a pointer to an unknown function is not read",
+                        span,
+                        "call the function by its name",
+                    );
+                }
+            },
+        };
+        if let Some(function) = self.outline.function(&name) {
+            return self.inline(function, arguments, tokens);
+        }
+        let mut values = Vec::with_capacity(arguments.len());
+        for argument in arguments {
+            values.push(self.value(argument)?);
+        }
+        match self.library_call(
+            name.strip_prefix("__builtin_").unwrap_or(&name),
+            &values,
+            tokens,
+        )? {
+            Some(value) => Ok(value),
+            None => self.opaque_call(&name, values, span),
+        }
+    }
+
+    fn inline(
+        &mut self,
+        function: &'o Function<'a>,
+        arguments: &[ast::Expr<'a>],
+        tokens: Tokens,
+    ) -> Result<Value> {
+        let (name, span) = (function.name(), self.span(tokens));
+        if self.callers.contains(&name) || name == self.region.function.name() {
+            return refuse(format!("`{name}` is recursive"), span, "write the recursion as a loop");
+        }
+        if function.is_overloaded {
+            return refuse(
+                format!("`{name}` is overloaded, which is C++, and only plain C is read"),
+                span,
+                "give each function a name of its own",
+            );
+        }
+        if arguments.len() != function.parameters().len() {
+            let message = format!(
+                "`{name}` has {} parameters and is given {} arguments",
+                function.parameters().len(),
+                arguments.len()
+            );
+            return refuse(
+                message,
+                span,
+                "a function with a body must have a parameter for each argument",
+            );
+        }
+        let body = self.outline.body_of(function)?;
+        let lane = *self.lanes.entry(name).and_modify(|lane| *lane += 1).or_default();
+        let mut frame = Frame {
+            function: Some(function),
+            scopes: vec![Default::default()],
+            lane,
+            ..Frame::default()
+        };
+        let first_own = self.done.facts.len();
+        for (parameter, argument) in function.parameters().iter().zip(arguments) {
+            let (value, span) = (self.value(argument)?, self.span(argument.tokens));
+            frame = self.in_frame(frame, |this| {
+                let ty = this.parameter_type(&parameter.ty)?;
+                let node = this.add_local(parameter.name, ty, parameter.token)?;
+                this.bind(parameter.name, Binding::Object(node));
+                this.assign(Object::Stored(node, Vec::new()), value, true, span)?;
+                Result::Ok(std::mem::take(&mut this.frame))
+            })?;
+        }
+        self.respelled += 1;
+        self.inlined.insert(name);
+        let is_last_call = !self
+            .has_call(Tokens { first: tokens.end, end: self.frame.expression.end.max(tokens.end) });
+        self.callers.push(name);
+        self.branches += 1;
+        let value = self.in_frame(frame, |this| {
+            this.inlined_body(function, body, first_own, is_last_call, span)
+        });
+        self.branches -= 1;
+        self.callers.pop();
+        value
+    }
+
+    /// Whether `tokens` may run statements, which could change what an earlier operand reads.
+    fn has_call(&self, tokens: Tokens) -> bool {
+        let mut all = self.outline.unit.tokens[tokens.range()].windows(2);
+        all.any(|pair| {
+            pair[0].kind == Kind::Word && pair[1].text == "(" && !is_mathematical(pair[0].text)
+                || pair[1].text == "{"
+        })
+    }
+
+    pub(super) fn result_type(&mut self, function: &Function<'a>) -> Result<CType> {
+        match &*function.declarator().ty {
+            TypeSyntax::Function(result, _) => self.resolve(result),
+            _ => Ok(Shape::Void.into()),
+        }
+    }
+
+    fn inlined_body(
+        &mut self,
+        function: &Function<'a>,
+        body: &[ast::Statement<'a>],
+        first_own: usize,
+        is_last_call: bool,
+        span: Span,
+    ) -> Result<Value> {
+        let (ty, token) = (self.result_type(function)?, function.declarator().token);
+        let name = format!("{}_result", function.name());
+        let is_straight = self.usage.uses("return", function.body).len() == 1
+            && self.usage.uses("goto", function.body).is_empty();
+        if let (
+            true,
+            Some((ast::Statement { kind: StatementKind::Return(Some(last)), .. }, rest)),
+            Some(number),
+        ) = (is_straight, body.split_last(), ty.as_number())
+        {
+            self.statements(rest);
+            // The caller's operation computes the result itself, where nothing can come between.
+            let aims = self.aims.clone();
+            if let Ok((statements, Value::Number(value))) =
+                self.collect(|this| this.full(last, Self::value))
+            {
+                self.out.extend(statements);
+                let is_shared = |place: &Place| {
+                    let variable = &self.done.kernel[place.variable];
+                    !variable.constant
+                        && (place.variable.0 < first_own || variable.scope != Scope::Local)
+                };
+                let is_private = !make::has_effects(&value)
+                    && !value.any(&mut |part| part.place().is_some_and(is_shared));
+                let value = make::convert(value, number);
+                return Ok(Value::Number(if is_last_call || is_private {
+                    value
+                } else {
+                    self.snapshot(&name, value)
+                }));
+            }
+            self.aims = aims;
+            return self.returning(&body[rest.len()..], &name, ty, token, span);
+        }
+        self.returning(body, &name, ty, token, span)
+    }
+
+    fn returning(
+        &mut self,
+        body: &[ast::Statement<'a>],
+        name: &str,
+        ty: CType,
+        token: usize,
+        span: Span,
+    ) -> Result<Value> {
+        self.frame.result = self.result_object(name, ty, token)?;
+        self.block(Jump::Return, span, |this| {
+            this.statements(body);
+            Ok(())
+        })?;
+        self.delivered(self.frame.result, span)
+    }
+
+    fn opaque_call(&mut self, name: &str, values: Vec<Value>, span: Span) -> Result<Value> {
+        let mut is_pure = is_mathematical(name);
+        let (result, parameters) = match self.outline.globals.get(name) {
+            Some(Global::Declared(declaration, position)) => {
+                let declarator = &declaration.declarators[*position];
+                is_pure |= declarator.is_pure;
+                if self.outline.first_declared(name) > self.region.tokens.first {
+                    self.obstruct(&format!("`{name}` is declared after it"), span);
+                }
+                let ty = self
+                    .collect(|this| {
+                        this.in_frame(Frame::default(), |this| this.resolve(&declarator.ty))
+                    })?
+                    .1;
+                let Shape::Function(result, parameters) = ty.shape else {
+                    return invalid(format!("`{name}` is no function"), span);
+                };
+                ((*result).clone(), parameters.to_vec())
+            }
+            _ => (result_of_undeclared(name, self.platform), Vec::new()),
+        };
+        let mut arguments = Vec::with_capacity(values.len());
+        for (position, value) in values.into_iter().enumerate() {
+            let pointee = match parameters.get(position).map(|parameter| &parameter.shape) {
+                Some(Shape::Pointer(pointee)) => Some(&**pointee),
+                _ => None,
+            };
+            arguments.push(self.argument(value, pointee, name, span)?);
+        }
+        let pure = is_pure
+            && !arguments.iter().any(|argument| {
+                argument
+                    .any(&mut |part| matches!(part.kind, ExprKind::Address { writable: true, .. }))
+            });
+        let call =
+            |ty| Expr::new(ExprKind::Call { function: name.into(), arguments, pure }, ty, span);
+        match result.shape {
+            Shape::Number(ty, _) => Ok(Value::Number(call(ty))),
+            Shape::Pointer(_) => Ok(Value::Foreign(call(self.platform.pointer_type()))),
+            Shape::Void => {
+                self.out.push(make::operation(call(Type::Void)));
+                Ok(Value::Void)
+            }
+            _ => unread(
+                &format!("the result of `{name}`, which has no body and returns no number,"),
+                span,
+            ),
+        }
+    }
+
+    fn argument(
+        &mut self,
+        value: Value,
+        pointee: Option<&CType>,
+        function: &str,
+        span: Span,
+    ) -> Result<Expr> {
+        let pointer_type = self.platform.pointer_type();
+        let text = |text: &str| Expr::new(ExprKind::Literal(text.into()), pointer_type, span);
+        match value {
+            Value::Number(number) | Value::Foreign(number) => Ok(number),
+            Value::Null => Ok(text("((void *)0)")),
+            Value::Function(name) if self.outline.function(&name).is_none() => Ok(text(&name)),
+            Value::Function(name) => refuse(
+                format!("`{name}` is given to a function that has no body"),
+                span,
+                "call it directly",
+            ),
+            Value::Pointer(pointer) => {
+                let is_read_only = pointee.unwrap_or(&pointer.pointee).innermost().is_const
+                    || function.ends_with("printf") && pointee.is_none();
+                let name = &self.nodes[pointer.run.base].name;
+                let message =
+                    format!("`{function}` has no body here, so it may use all of `{name}`");
+                self.warn(
+                    Diagnostic::new(message, span)
+                        .with_help("to get exact figures, include the file that defines it"),
+                );
+                self.pointer_argument(pointer, !is_read_only, span)
+            }
+            Value::Record(record) => {
+                self.obstruct("it passes a struct to a function that has no body", span);
+                let whole = self.address(record, span)?;
+                self.pointer_argument(whole, false, span)
+            }
+            Value::Several(node) => Err(super::Fault::Ambiguous(node)),
+            Value::Void | Value::Allocation(_) => unknown_target(span),
+        }
+    }
+
+    fn pointer_argument(
+        &mut self,
+        mut pointer: Pointer,
+        writable: bool,
+        span: Span,
+    ) -> Result<Expr> {
+        let (node, ty) = (self.parts(pointer.run).0, self.platform.pointer_type());
+        if let (Shape::Void, [text]) =
+            (&self.nodes[node].ty.shape, &self.nodes[pointer.run.base].path[..])
+        {
+            return Ok(Expr::new(ExprKind::Literal(text.as_str().into()), ty, span));
+        }
+        let is_reshaped = !pointer.pointee.matches(&self.nodes[node].ty);
+        pointer.pointee = self.nodes[node].ty.clone();
+        let Object::Stored(_, subscripts) = self.dereference(pointer, span)? else {
+            return unknown_target(span);
+        };
+        let mut addresses = Vec::new();
+        self.reachable(node, &subscripts, writable, 0, span, &mut addresses)?;
+        if self.nodes[node].ty.innermost().as_number().is_none() {
+            self.obstruct(
+                "it passes a struct or a pointer's address to a function that has no body",
+                span,
+            );
+        }
+        let all =
+            addresses.into_iter().reduce(|left, right| make::binary(BinaryOp::Comma, left, right));
+        let operand = all.unwrap_or_else(|| make::int(0, Type::INT, span));
+        let written = Some(if writable { "void *" } else { "const void *" }.into());
+        Ok(if is_reshaped {
+            Expr::new(ExprKind::Cast { operand: Box::new(operand), written }, ty, span)
+        } else {
+            operand
+        })
+    }
+
+    /// Adds the address of each variable that a callee can reach through `node`.
+    fn reachable(
+        &mut self,
+        node: usize,
+        subscripts: &[Expr],
+        writable: bool,
+        depth: usize,
+        span: Span,
+        addresses: &mut Vec<Expr>,
+    ) -> Result<()> {
+        const MAX_POINTER_DEPTH: usize = 3;
+        const MAX_VARIABLES: usize = 1000;
+        for leaf in self.leaves(node, span)? {
+            let whole = Object::Stored(leaf, subscripts.to_vec());
+            match self.nodes[leaf].ty.shape.clone() {
+                _ if depth > MAX_POINTER_DEPTH || addresses.len() > MAX_VARIABLES => {
+                    return refuse(
+                        "a function with no body can reach too many objects through this pointer",
+                        span,
+                        "include the file that defines it",
+                    );
+                }
+                Shape::Number(..) => {
+                    let place = self.place(whole, span)?;
+                    let writable = writable && !self.nodes[leaf].ty.is_const;
+                    addresses.push(Expr::new(
+                        ExprKind::Address { place, writable },
+                        self.platform.pointer_type(),
+                        span,
+                    ));
+                }
+                Shape::Pointer(_)
+                    if writable
+                        && depth == 0
+                        && self.nodes[leaf].home.site == highwater_model::Site::Inside =>
+                {
+                    return refuse(
+                        "a function with no body may set a pointer here",
+                        span,
+                        "include the file that defines it",
+                    );
+                }
+                Shape::Pointer(pointee) if !self.is_unset_pointer(&whole) => {
+                    if let Value::Pointer(inner) = self.read(whole, span)? {
+                        self.reachable(
+                            inner.run.base,
+                            &[],
+                            !pointee.is_const,
+                            depth + 1,
+                            span,
+                            addresses,
+                        )?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

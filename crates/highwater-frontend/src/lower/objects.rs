@@ -1,0 +1,371 @@
+//! Objects as trees of arrays and structs, with a model variable at each leaf.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use highwater_model::{
+    Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable, VariableId,
+};
+
+use super::pointers::Pointer;
+use super::slots::Slot;
+use super::types::{CType, Shape};
+use super::{Facts, Lowering, Result, invalid, refuse};
+use crate::make;
+use crate::text::Tokens;
+
+pub type NodeId = usize;
+
+/// What all parts of one declared object share.
+#[derive(Clone)]
+pub struct Home {
+    pub scope: Scope,
+    pub site: Site,
+    pub token: usize,
+    pub span: Span,
+    pub set_before: bool,
+    pub visible_after: bool,
+    /// Whether no other file can name it.
+    pub is_static: bool,
+    pub lane: usize,
+    /// For a local, the node of the whole object.
+    pub first_node: NodeId,
+    pub table: Option<Table>,
+    /// For a scalar, its value at the start, if the file shows one.
+    pub suggested: Option<i128>,
+}
+
+/// The initialiser of an object that is not set by the kernel's operations.
+#[derive(Clone)]
+pub struct Table {
+    pub root: NodeId,
+    pub initializer: Tokens,
+    /// Whether nothing changes the object, though it may not be `const`.
+    pub is_unchanged: bool,
+}
+
+impl Home {
+    pub fn new(scope: Scope, site: Site, token: usize, span: Span) -> Self {
+        let is_shared = scope != Scope::Local;
+        Self {
+            scope,
+            site,
+            token,
+            span,
+            set_before: is_shared,
+            visible_after: is_shared,
+            is_static: true,
+            lane: 0,
+            first_node: 0,
+            table: None,
+            suggested: None,
+        }
+    }
+}
+
+/// An object, or the same part of every element of the arrays around it.
+#[derive(Clone)]
+pub struct Node {
+    pub ty: CType,
+    pub name: String,
+    /// The C text around the subscripts that lead here.
+    pub path: Vec<String>,
+    /// The extents of the arrays around it.
+    pub extents: Vec<Option<Expr>>,
+    /// The members that lead here from the declared object.
+    pub route: Vec<usize>,
+    /// Whether `path` names a pointer to it.
+    pub is_behind_arrow: bool,
+    /// Whether it is what a pointer from outside the kernel reaches.
+    pub is_callers: bool,
+    /// The array whose element it is.
+    pub array: Option<NodeId>,
+    pub home: Rc<Home>,
+    /// Its element at 0, or its members by position, as far as they are used.
+    children: HashMap<usize, NodeId>,
+    variable: Option<VariableId>,
+    pub slot: Option<Slot>,
+    /// For a union, the member that holds its storage.
+    active: Option<usize>,
+}
+
+/// What an lvalue designates.
+#[derive(Clone)]
+pub enum Object {
+    Stored(NodeId, Vec<Expr>),
+    /// An array that exists only through a cast, as a pointer to its first element.
+    View(Pointer),
+}
+
+impl Node {
+    pub fn new(name: &str, ty: CType, home: Home) -> Self {
+        Self {
+            ty,
+            name: name.to_owned(),
+            path: vec![name.to_owned()],
+            extents: Vec::new(),
+            route: Vec::new(),
+            is_behind_arrow: false,
+            is_callers: false,
+            array: None,
+            home: Rc::new(home),
+            children: HashMap::new(),
+            variable: None,
+            slot: None,
+            active: None,
+        }
+    }
+
+    /// A node with the same names and no parts yet.
+    pub fn with_type(&self, ty: CType) -> Self {
+        Self {
+            ty,
+            array: None,
+            children: HashMap::new(),
+            variable: None,
+            slot: None,
+            active: None,
+            ..self.clone()
+        }
+    }
+
+    pub fn key(&self) -> (usize, String) {
+        (self.home.token, self.name.clone())
+    }
+}
+
+impl<'a> Lowering<'_, 'a> {
+    pub(super) fn add_node(&mut self, node: Node) -> NodeId {
+        self.done.object_names.insert(node.name.clone());
+        let is_given = matches!(node.home.site, Site::Shared | Site::Exclusive { .. })
+            && node.extents.is_empty();
+        if is_given
+            && node.ty.as_number().is_some_and(make::is_integer)
+            && !(node.ty.is_const && node.home.table.is_some())
+        {
+            self.done.integer_names.insert(node.name.clone());
+        }
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// The element of an array node, and the array's extent.
+    pub(super) fn element(&mut self, array: NodeId) -> Option<(NodeId, Option<Expr>)> {
+        let Shape::Array(element, extent) = self.nodes[array].ty.shape.clone() else { return None };
+        let extent = extent.map(|extent| (*extent).clone());
+        if let Some(&known) = self.nodes[array].children.get(&0) {
+            return Some((known, extent));
+        }
+        let mut node = self.nodes[array].with_type((*element).clone());
+        node.array = Some(array);
+        node.path.push(String::new());
+        node.extents.push(extent.clone());
+        let id = self.add_node(node);
+        self.nodes[array].children.insert(0, id);
+        Some((id, extent))
+    }
+
+    /// The member at `position` of a struct or union node.
+    pub(super) fn member_node(&mut self, record: NodeId, position: usize) -> NodeId {
+        let parent = &self.nodes[record];
+        let (Shape::Record(id), None) = (&parent.ty.shape, parent.children.get(&position)) else {
+            return parent.children.get(&position).copied().unwrap_or(record);
+        };
+        let (name, ty) = &self.records[*id].members[position];
+        let mut node =
+            parent.with_type(ty.clone().qualified(parent.ty.is_const, parent.ty.is_volatile));
+        node.route.push(position);
+        if !name.is_empty() {
+            let suffix = format!("{}{name}", if node.is_behind_arrow { "->" } else { "." });
+            node.name.push_str(&suffix);
+            node.path.last_mut().into_iter().for_each(|last| last.push_str(&suffix));
+            node.is_behind_arrow = false;
+        }
+        let id = self.add_node(node);
+        self.nodes[record].children.insert(position, id);
+        id
+    }
+
+    pub(super) fn member(&mut self, mut object: Object, name: &str, span: Span) -> Result<Object> {
+        let ty = self.object_type(&object);
+        let Some((route, _)) = self.find_member(&ty, name) else {
+            return match ty.shape {
+                Shape::Unread(what) => unread(what, span),
+                _ => invalid(format!("there is no member `{name}` here"), span),
+            };
+        };
+        for position in route {
+            object = self.member_at(object, position, span)?;
+        }
+        Ok(object)
+    }
+
+    pub(super) fn member_at(
+        &mut self,
+        object: Object,
+        position: usize,
+        span: Span,
+    ) -> Result<Object> {
+        let Object::Stored(node, subscripts) = object else {
+            return invalid("this is no struct", span);
+        };
+        self.respelled += usize::from(self.nodes[node].home.site == Site::Inside);
+        match self.nodes[node].ty.shape {
+            Shape::Record(id) if self.records[id].is_union => {
+                self.union_member(node, subscripts, id, position, span)
+            }
+            _ => Ok(Object::Stored(self.member_node(node, position), subscripts)),
+        }
+    }
+
+    /// Members of one element type are views of the largest of them.
+    fn union_member(
+        &mut self,
+        union: NodeId,
+        subscripts: Vec<Expr>,
+        id: usize,
+        position: usize,
+        span: Span,
+    ) -> Result<Object> {
+        let members = self.records[id].members.clone();
+        let ty = &members[position].1;
+        let alike = (0..members.len())
+            .rev()
+            .filter(|&other| members[other].1.innermost().matches(ty.innermost()));
+        let largest = alike
+            .max_by_key(|&other| (self.layout(&members[other].1), members[other].1.rank() == 1));
+        let largest = largest.unwrap_or(position);
+        let active = *self.nodes[union].active.get_or_insert(largest);
+        if active != largest {
+            let (name, first, second) =
+                (&self.nodes[union].name, members[active].0, members[position].0);
+            return refuse(
+                format!(
+                    "the union `{name}` is used both as `{first}` and as `{second}`, whose element types differ"
+                ),
+                span,
+                "declare them as separate variables, and convert between them with a cast or with shifts",
+            );
+        }
+        let storage = Object::Stored(self.member_node(union, largest), subscripts);
+        if largest == position {
+            return Ok(storage);
+        }
+        self.respelled += 1;
+        let whole = self.address(storage, span)?;
+        let view = self.reinterpret(whole, ty.clone(), span)?;
+        self.dereference(view, span)
+    }
+
+    pub(super) fn object_type(&self, object: &Object) -> CType {
+        match object {
+            Object::Stored(node, _) => self.nodes[*node].ty.clone(),
+            Object::View(first) => first.pointee.clone().array_of(None),
+        }
+    }
+
+    /// The variable of a node that is a number.
+    pub(super) fn variable(&mut self, id: NodeId, span: Span) -> Result<VariableId> {
+        let node = &self.nodes[id];
+        let (Shape::Number(ty, type_name), None) = (&node.ty.shape, node.variable) else {
+            return match (node.variable, &node.ty.shape) {
+                (Some(known), _) => Ok(known),
+                (_, Shape::Unread(what)) => unread(what, span),
+                _ => invalid(format!("`{}` is used as a number", node.name), span),
+            };
+        };
+        if node.extents.iter().skip(1).any(Option::is_none) {
+            let name = &node.name;
+            let help =
+                format!("give it with `--param '{name}{}=N'`", "[]".repeat(node.extents.len()));
+            return refuse(format!("the length of the rows of `{name}` is not known"), span, help);
+        }
+        let home = node.home.clone();
+        let mut variable = Variable::new(&node.name, *ty, node.extents.clone(), home.scope);
+        let volatile = if node.ty.is_volatile { "volatile " } else { "" };
+        variable.type_name = Some(format!("{volatile}{type_name}"));
+        (variable.set_before, variable.visible_after) = (home.set_before, home.visible_after);
+        variable.span = home.span;
+        let is_whole = node.route.is_empty() || !matches!(home.site, Site::Exclusive { .. });
+        let site = if is_whole { home.site.clone() } else { Site::Shared };
+        variable.declaration =
+            Some(Declaration::new(node.path.clone(), *ty, node.extents.clone(), site));
+        let mut facts = Facts {
+            token: home.token,
+            lane: home.lane,
+            may_be_control: node.extents.is_empty() && ty.range().is_some() && !node.ty.is_volatile,
+            is_extent: false,
+            suggested: home.suggested,
+        };
+        if let Some(table) = &home.table {
+            self.fill_table(id, table, &mut variable, &mut facts);
+        }
+        let added = self.add_variable(variable, facts);
+        self.nodes[id].variable = Some(added);
+        Ok(added)
+    }
+
+    pub(super) fn place(&mut self, object: Object, span: Span) -> Result<Place> {
+        match object {
+            Object::Stored(node, subscripts) => {
+                Ok(Place::new(self.variable(node, span)?, subscripts, span))
+            }
+            Object::View(_) => invalid("an array is used as a number", span),
+        }
+    }
+
+    pub(super) fn read_number(&mut self, object: Object, span: Span) -> Result<Expr> {
+        let place = self.place(object, span)?;
+        let variable = &self.done.kernel[place.variable];
+        let ty = variable.ty;
+        if let (true, [], Some(&[value])) =
+            (variable.constant, &place.subscripts[..], variable.values.as_deref())
+        {
+            let (name, constant) = (variable.name.clone(), make::int(value, ty, span));
+            if variable.scope == Scope::Global {
+                return Ok(self.named_constant(&name, constant, true, false));
+            }
+            self.respelled += 1;
+            return Ok(constant);
+        }
+        Ok(Expr::new(ExprKind::Load(place), ty, span))
+    }
+
+    /// The nodes below `node` that are neither arrays nor structs.
+    pub(super) fn leaves(&mut self, node: NodeId, span: Span) -> Result<Vec<NodeId>> {
+        self.spend(span)?;
+        if let Some((element, _)) = self.element(node) {
+            return self.leaves(element, span);
+        }
+        let Shape::Record(id) = self.nodes[node].ty.shape else { return Ok(vec![node]) };
+        let mut leaves = Vec::new();
+        for position in 0..self.records[id].members.len() {
+            let member = self.member_node(node, position);
+            leaves.extend(self.leaves(member, span)?);
+        }
+        Ok(leaves)
+    }
+
+    /// Starts the scope of a new local.
+    pub(super) fn declare_parts(&mut self, node: NodeId, span: Span) -> Result<()> {
+        for leaf in self.leaves(node, span)? {
+            match self.nodes[leaf].ty.shape {
+                Shape::Number(..) => {
+                    let variable = self.variable(leaf, span)?;
+                    self.emit(StatementKind::Declare(variable), span);
+                }
+                Shape::Pointer(_) => self.open_slot(leaf, span),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn unread<T>(what: &str, span: Span) -> Result<T> {
+    refuse(
+        format!("{what} is not read"),
+        span,
+        "write it with C's plain integer and floating types and operators",
+    )
+}

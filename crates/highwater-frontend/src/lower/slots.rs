@@ -1,0 +1,426 @@
+//! Pointer variables. Which array each one points into is followed through the text, and only its
+//! offset is left for run time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Scope, Site, Span, Type, VariableId};
+
+use super::expressions::Value;
+use super::objects::{NodeId, Object};
+use super::pointers::{Pointer, Run};
+use super::types::{CType, Shape};
+use super::{Fault, Lowering, Result, invalid, refuse};
+use crate::make::{self, OFFSET};
+
+/// How many subscripts may lead to the array that a moving pointer points into.
+const MAX_PREFIX: usize = 4;
+
+#[derive(Clone)]
+pub enum Slot {
+    /// It is given one value, or none yet.
+    Fixed(Option<Value>),
+    Moving(Scalars),
+}
+
+/// The run-time state of a pointer that is assigned.
+#[derive(Clone)]
+pub struct Scalars {
+    offset: VariableId,
+    /// The number of its [`Aim`].
+    choice: VariableId,
+    prefix: Vec<VariableId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aim {
+    Null,
+    Into(Run),
+}
+
+/// What each moving pointer may point into at some place in the text.
+#[derive(Clone, Default, PartialEq)]
+pub struct Aims {
+    each: BTreeMap<NodeId, BTreeSet<Aim>>,
+    pub is_unreachable: bool,
+}
+
+impl Aims {
+    pub fn merge(&mut self, other: Self) {
+        if self.is_unreachable {
+            *self = other;
+        } else if !other.is_unreachable {
+            for (node, aims) in other.each {
+                self.each.entry(node).or_default().extend(aims);
+            }
+        }
+    }
+}
+
+impl Aim {
+    fn number(self) -> i128 {
+        match self {
+            Self::Null => -1,
+            Self::Into(run) => (run.base * 16 + run.depth) as i128,
+        }
+    }
+}
+
+impl<'a> Lowering<'_, 'a> {
+    /// Makes a pointer of the kernel's own, with no value yet.
+    pub(super) fn open_slot(&mut self, node: NodeId, span: Span) {
+        let own = &self.nodes[node];
+        let slot = if self.hints.moving.contains(&own.key()) && own.extents.is_empty() {
+            let name =
+                own.name.clone() + if own.home.site == Site::Inside { "" } else { "_offset" };
+            let (token, lane) = (own.home.token, own.home.lane);
+            let offset = self.temporary(&name, OFFSET, span);
+            (self.done.facts[offset.0].token, self.done.facts[offset.0].lane) = (token, lane);
+            let choice = self.temporary(&format!("{name}_array"), Type::INT, span);
+            let prefix = (0..MAX_PREFIX)
+                .map(|_| self.temporary(&format!("{name}_row"), OFFSET, span))
+                .collect();
+            Slot::Moving(Scalars { offset, choice, prefix })
+        } else {
+            Slot::Fixed(None)
+        };
+        self.nodes[node].slot = Some(slot);
+    }
+
+    /// Makes a pointer that has a value when the kernel starts, and `extent` elements behind it.
+    pub(super) fn open_given_slot(
+        &mut self,
+        node: NodeId,
+        extent: Option<Expr>,
+        span: Span,
+    ) -> Result<()> {
+        let value = match self.initial_pointer(node)? {
+            Some(value) => value,
+            None => self.callers_array(node, extent, span),
+        };
+        if !self.hints.moving.contains(&self.nodes[node].key()) {
+            self.nodes[node].slot = Some(Slot::Fixed(Some(value)));
+            return Ok(());
+        }
+        // Its offset is set before all else, wherever its first use is.
+        let (start, ()) = self.collect(|this| {
+            this.open_slot(node, span);
+            this.write_slot(node, value, true, span)
+        })?;
+        self.done.kernel.body.extend(start);
+        self.given_aims.each.extend(self.aims.each.remove_entry(&node));
+        Ok(())
+    }
+
+    fn callers_array(&mut self, node: NodeId, extent: Option<Expr>, span: Span) -> Value {
+        let pointer = &self.nodes[node];
+        let Shape::Pointer(pointee) = pointer.ty.shape.clone() else { return Value::Void };
+        let is_foreign = !pointer.home.span.is_known()
+            || matches!(pointee.shape, Shape::Unread(_) | Shape::Function(..));
+        if let (true, [text]) = (is_foreign, &pointer.path[..]) {
+            return Value::Foreign(Expr::new(
+                ExprKind::Literal(text.as_str().into()),
+                self.platform.pointer_type(),
+                span,
+            ));
+        }
+        let flag = format!("{}{}", pointer.name, "[]".repeat(pointer.extents.len() + 1));
+        let given = self.options.params.iter().rfind(|(name, _)| *name == flag);
+        self.done.used_params.extend(given.map(|_| flag));
+        let extent = given.map(|(_, length)| make::int(*length, OFFSET, span)).or(extent);
+        let is_single = matches!(pointee.shape, Shape::Record(_))
+            && extent.is_none()
+            && !self.hints.indexed.contains(&pointer.key());
+        let ty = if is_single { (*pointee).clone() } else { (*pointee).clone().array_of(extent) };
+        let mut reached = pointer.with_type(ty);
+        (reached.is_behind_arrow, reached.is_callers) = (is_single, true);
+        let home = std::rc::Rc::make_mut(&mut reached.home);
+        (home.set_before, home.table, home.suggested) = (true, None, None);
+        home.visible_after |= home.scope != Scope::Local;
+        home.site =
+            if matches!(home.site, Site::Kept { .. }) { home.site.clone() } else { Site::Shared };
+        let run = Run { base: self.add_node(reached), depth: usize::from(!is_single) };
+        let offset = make::int(0, Type::INT, span);
+        Value::Pointer(Pointer { run, prefix: Vec::new(), offset, pointee: (*pointee).clone() })
+    }
+
+    fn pointee(&self, node: NodeId) -> CType {
+        match &self.nodes[node].ty.shape {
+            Shape::Pointer(pointee) => (**pointee).clone(),
+            _ => Shape::Void.into(),
+        }
+    }
+
+    fn aims_of(&self, node: NodeId) -> BTreeSet<Aim> {
+        self.aims.each.get(&node).or(self.given_aims.each.get(&node)).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn is_unset_pointer(&self, object: &Object) -> bool {
+        let Object::Stored(node, _) = *object else { return false };
+        match self.nodes[node].slot {
+            Some(Slot::Fixed(None)) => true,
+            Some(Slot::Moving(_)) => self.aims_of(node).is_empty(),
+            _ => false,
+        }
+    }
+
+    /// The value of a pointer that holds an intermediate result.
+    pub(super) fn single_aim(&mut self, node: NodeId, span: Span) -> Result<Value> {
+        match self.read_slot(node, Vec::new(), span) {
+            Err(Fault::Ambiguous(_)) => Ok(Value::Several(node)),
+            other => other,
+        }
+    }
+
+    pub(super) fn read_slot(
+        &mut self,
+        node: NodeId,
+        subscripts: Vec<Expr>,
+        span: Span,
+    ) -> Result<Value> {
+        if self.nodes[node].slot.is_none() {
+            self.open_given_slot(node, None, span)?;
+        }
+        let name = self.nodes[node].name.clone();
+        let unset = || {
+            refuse(
+                format!("the pointer `{name}` is read before it is set"),
+                span,
+                "point it at an array first",
+            )
+        };
+        match self.nodes[node].slot.clone() {
+            Some(Slot::Fixed(Some(Value::Pointer(mut pointer)))) => {
+                let reached = &self.nodes[pointer.run.base];
+                let is_own = reached.is_callers && reached.key() == self.nodes[node].key();
+                self.respelled += usize::from(!is_own);
+                // `void *` may have been settled since.
+                pointer.run.depth = pointer.run.depth.min(reached.ty.rank());
+                if !subscripts.is_empty() {
+                    pointer.prefix = subscripts;
+                }
+                Ok(Value::Pointer(pointer))
+            }
+            Some(Slot::Fixed(Some(value))) => {
+                self.respelled += 1;
+                Ok(value)
+            }
+            Some(Slot::Moving(scalars)) => {
+                self.respelled += 1;
+                match self.aims_of(node).into_iter().collect::<Vec<_>>()[..] {
+                    [] => unset(),
+                    [Aim::Null] => Ok(Value::Null),
+                    [Aim::Into(run)] => {
+                        let rank = self.nodes[run.base].extents.len();
+                        let prefix = scalars
+                            .prefix
+                            .iter()
+                            .take(rank)
+                            .map(|&row| self.load(row, span))
+                            .collect();
+                        let (offset, pointee) =
+                            (self.load(scalars.offset, span), self.pointee(node));
+                        Ok(Value::Pointer(Pointer { run, prefix, offset, pointee }))
+                    }
+                    _ => Err(Fault::Ambiguous(node)),
+                }
+            }
+            _ => {
+                // An assignment may come later in a loop.
+                self.hints.moving.insert(self.nodes[node].key());
+                unset()
+            }
+        }
+    }
+
+    pub(super) fn write_slot(
+        &mut self,
+        node: NodeId,
+        value: Value,
+        is_first: bool,
+        span: Span,
+    ) -> Result<()> {
+        if self.nodes[node].slot.is_none() {
+            self.open_given_slot(node, None, span)?;
+        }
+        let own = &self.nodes[node];
+        if !own.extents.is_empty() {
+            let message = format!("a pointer is stored in the array `{}`", own.name);
+            return refuse(message, span, "store indices in it, and index one array with them");
+        }
+        if own.home.visible_after && !is_first {
+            self.obstruct("it sets a pointer that outlives it", span);
+        }
+        if let Value::Several(source) = value {
+            self.hints.moving.insert(self.nodes[node].key());
+            return self.for_each_aim(span, &mut |this| {
+                let value = this.read_slot(source, Vec::new(), span)?;
+                this.write_slot(node, value, is_first, span)
+            });
+        }
+        let value = self.pointer_value(value, node, span)?;
+        let Some(Slot::Moving(scalars)) = self.nodes[node].slot.clone() else {
+            if !is_first {
+                self.hints.moving.insert(self.nodes[node].key());
+            }
+            let value = self.frozen(value, node);
+            self.nodes[node].slot = Some(Slot::Fixed(Some(value)));
+            return Ok(());
+        };
+        let aim = match value {
+            Value::Null => {
+                self.store(scalars.offset, make::int(0, OFFSET, span), span);
+                Aim::Null
+            }
+            Value::Pointer(pointer) if pointer.prefix.len() <= MAX_PREFIX => {
+                self.store(scalars.offset, pointer.offset, span);
+                scalars
+                    .prefix
+                    .iter()
+                    .zip(pointer.prefix)
+                    .for_each(|(&row, index)| self.store(row, index, span));
+                Aim::Into(pointer.run)
+            }
+            _ => return unknown_target(span),
+        };
+        if self.aims_of(node) != BTreeSet::from([aim]) {
+            self.store(scalars.choice, make::int(aim.number(), Type::INT, span), span);
+        }
+        self.aims.each.insert(node, BTreeSet::from([aim]));
+        Ok(())
+    }
+
+    /// `value`, converted to the type of the pointer `node`.
+    fn pointer_value(&mut self, value: Value, node: NodeId, span: Span) -> Result<Value> {
+        let pointee = self.pointee(node);
+        match value {
+            Value::Pointer(pointer) => {
+                Ok(Value::Pointer(self.reinterpret(pointer, pointee, span)?))
+            }
+            Value::Number(zero) if zero.constant(&self.done.kernel) == Some(0) => Ok(Value::Null),
+            Value::Allocation(allocation) => self.allocate(allocation, node, pointee, span),
+            Value::Foreign(text) if !make::is_fixed(&text) => unknown_target(span),
+            Value::Null | Value::Function(_) | Value::Foreign(_) => Ok(value),
+            _ => invalid("this is no pointer", span),
+        }
+    }
+
+    /// `value`, so that later assignments do not change it.
+    fn frozen(&mut self, value: Value, node: NodeId) -> Value {
+        let Value::Pointer(mut pointer) = value else { return value };
+        let name = self.nodes[node].name.clone();
+        for part in pointer.prefix.iter_mut().chain([&mut pointer.offset]) {
+            if !make::is_fixed(part) {
+                *part = self.snapshot(&name, make::convert(part.clone(), OFFSET));
+            }
+        }
+        Value::Pointer(pointer)
+    }
+
+    /// Forgets the pointers that the kernel itself declared from node `first` on.
+    pub(super) fn forget_locals_from(&mut self, first: NodeId) {
+        self.aims.each.retain(|node, _| *node < first || self.given_aims.each.contains_key(node));
+        for aims in self.aims.each.values_mut() {
+            let is_gone = |run: &Run| {
+                run.base >= first
+                    && self.nodes[run.base].home.site == Site::Inside
+                    && self.nodes[run.base].home.first_node >= first
+            };
+            aims.retain(|aim| !matches!(aim, Aim::Into(run) if is_gone(run)));
+        }
+    }
+
+    /// Where the pointers aim now, with those that still have their value from outside.
+    pub(super) fn present_aims(&self) -> Aims {
+        self.completed(self.aims.clone())
+    }
+
+    fn completed(&self, mut aims: Aims) -> Aims {
+        for (node, given) in &self.given_aims.each {
+            aims.each.entry(*node).or_insert_with(|| given.clone());
+        }
+        aims
+    }
+
+    /// Joins the present path through the text with one on which the pointers had `other` aims.
+    pub(super) fn join(&mut self, other: Aims) {
+        self.aims = self.present_aims();
+        self.aims.merge(self.completed(other));
+    }
+
+    /// Runs `lower`, and where it reads a pointer with several aims, runs it once for each.
+    pub(super) fn for_each_aim(
+        &mut self,
+        span: Span,
+        lower: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.split_aims(span, &mut Vec::new(), lower)
+    }
+
+    fn split_aims(
+        &mut self,
+        span: Span,
+        decided: &mut Vec<NodeId>,
+        lower: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.spend(span)?;
+        let (before, length) = (self.aims.clone(), self.out.len());
+        let node = match lower(self) {
+            Err(Fault::Ambiguous(node)) => node,
+            other => return other,
+        };
+        self.out.truncate(length);
+        self.aims = before.clone();
+        let aims = self.aims_of(node);
+        let (Some(Slot::Moving(scalars)), false, true) =
+            (self.nodes[node].slot.clone(), decided.contains(&node), aims.len() > 1)
+        else {
+            let message = format!(
+                "which array `{}` points into changes within this statement",
+                self.nodes[node].name
+            );
+            return Err(Diagnostic::new(message, span)
+                .with_help("choose the array in a statement of its own")
+                .into());
+        };
+        decided.push(node);
+        let (mut after, mut chain) = (Aims { is_unreachable: true, ..Aims::default() }, Vec::new());
+        for (position, aim) in aims.into_iter().rev().enumerate() {
+            self.aims = before.clone();
+            self.aims.each.insert(node, BTreeSet::from([aim]));
+            let arm = match self.collect(|this| this.split_aims(span, decided, lower)) {
+                // A valid program never gets here with a null pointer.
+                Err(Fault::NullAccess(_)) => Vec::new(),
+                other => other?.0,
+            };
+            self.join(after);
+            after = self.aims.clone();
+            let is_chosen =
+                make::binary_with(BinaryOp::Equal, self.load(scalars.choice, span), aim.number());
+            chain =
+                if position == 0 { arm } else { vec![make::branch(is_chosen, arm, chain, span)] };
+        }
+        decided.pop();
+        self.out.extend(chain);
+        Ok(())
+    }
+
+    /// What `object` holds.
+    pub(super) fn read(&mut self, object: Object, span: Span) -> Result<Value> {
+        match (self.object_type(&object).shape, object) {
+            (Shape::Array(..), array) => Ok(Value::Pointer(self.decay(array, span)?)),
+            (Shape::Pointer(_), Object::Stored(node, subscripts)) => {
+                self.read_slot(node, subscripts, span)
+            }
+            (Shape::Record(_), record) => Ok(Value::Record(record)),
+            (_, number) => self.read_number(number, span).map(Value::Number),
+        }
+    }
+}
+
+pub(super) fn unknown_target<T>(span: Span) -> Result<T> {
+    refuse(
+        "what this pointer points at is not known",
+        span,
+        "declare the memory as an array, or pass it to the kernel as a parameter",
+    )
+}

@@ -1,0 +1,238 @@
+//! Translates lists of statements, labels, pragmas and jumps.
+
+use highwater_model::{BlockId, Diagnostic, Span, Statement, StatementKind};
+
+use super::expressions::Value;
+use super::loops::Loop;
+use super::{Jump, Lowering, Result, Target, invalid, refuse};
+use crate::syntax::ast::{self, StatementKind as Syntax};
+
+/// How deeply statements may nest once calls are inlined.
+const MAX_DEPTH: usize = 1500;
+
+impl<'a> Lowering<'_, 'a> {
+    /// Runs `lower` on a full expression.
+    pub(super) fn full<T>(
+        &mut self,
+        syntax: &ast::Expr<'a>,
+        lower: impl FnOnce(&mut Self, &ast::Expr<'a>) -> Result<T>,
+    ) -> Result<T> {
+        self.frame.expression = syntax.tokens;
+        lower(self, syntax)
+    }
+
+    /// Runs `lower` inside a block that `jump` leaves.
+    pub(super) fn block(
+        &mut self,
+        jump: Jump<'a>,
+        span: Span,
+        lower: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let first = self.out.len();
+        self.open_block(jump);
+        let result = lower(self);
+        self.close_block(first, span);
+        result
+    }
+
+    fn open_block(&mut self, jump: Jump<'a>) {
+        self.blocks += 1;
+        self.frame.targets.push(Target { jump, id: BlockId(self.blocks), aims: None });
+    }
+
+    fn close_block(&mut self, first: usize, span: Span) {
+        if let Some(Target { id, aims: Some(aims), .. }) = self.frame.targets.pop() {
+            self.join(aims);
+            let body = self.out.split_off(first);
+            self.emit(StatementKind::Block(id, body), span);
+        }
+    }
+
+    pub(super) fn jump(&mut self, jump: Jump<'a>, span: Span) -> Result<()> {
+        let Some(position) = self.frame.targets.iter().rposition(|target| target.jump == jump)
+        else {
+            return match jump {
+                Jump::Label(label) => refuse(
+                    format!("`goto {label}` jumps backwards, into a block, or out of the kernel"),
+                    span,
+                    "write it as a loop or an `if`; a `goto` may only skip forwards, in or out of its own block",
+                ),
+                _ => refuse(
+                    "this jump leaves the kernel's region",
+                    span,
+                    "move `#pragma scop` and `#pragma endscop` out to hold its target",
+                ),
+            };
+        };
+        let here = self.aims.clone();
+        if let Some(earlier) = self.frame.targets[position].aims.take() {
+            self.join(earlier);
+        }
+        self.frame.targets[position].aims = Some(std::mem::replace(&mut self.aims, here));
+        self.aims.is_unreachable = true;
+        self.emit(StatementKind::Exit(self.frame.targets[position].id), span);
+        Ok(())
+    }
+
+    /// Translates `list`, and reports the faults in it.
+    pub(super) fn statements(&mut self, list: &[ast::Statement<'a>]) {
+        let first = self.out.len();
+        let targets: Vec<_> =
+            list.iter().filter_map(|statement| self.jump_label(statement)).collect();
+        targets.iter().rev().for_each(|label| self.open_block(Jump::Label(label)));
+        let mut label = None;
+        for statement in list {
+            let span = self.span(statement.tokens);
+            if self.jump_label(statement).is_some() {
+                self.close_block(first, span);
+            } else if let Syntax::Label(name) = statement.kind {
+                label = Some(name);
+            } else {
+                let start = self.out.len();
+                if self.callers.is_empty() {
+                    self.lanes.clear();
+                }
+                let result = self.statement(statement, span);
+                self.report(result);
+                if let Some(label) = label.take_if(|_| !matches!(statement.kind, Syntax::Pragma(_)))
+                {
+                    attach_label(&mut self.out[start..], label, span);
+                }
+            }
+        }
+    }
+
+    /// The name of `statement`, if it is a label that some `goto` names.
+    fn jump_label(&self, statement: &ast::Statement<'a>) -> Option<&'a str> {
+        let Syntax::Label(name) = statement.kind else { return None };
+        let uses = self.usage.uses(name, self.frame.function?.body);
+        uses.iter().any(|&index| self.outline.unit.tokens[index - 1].text == "goto").then_some(name)
+    }
+
+    fn statement(&mut self, statement: &ast::Statement<'a>, span: Span) -> Result<()> {
+        if self.depth > MAX_DEPTH {
+            return refuse(
+                "statements and calls are nested too deeply here",
+                span,
+                "analyse a part with `--function`",
+            );
+        }
+        self.depth += 1;
+        self.frame.expression = statement.tokens;
+        let result = match &statement.kind {
+            Syntax::Declaration(declaration, initializers) => {
+                self.local_declaration(declaration, initializers)
+            }
+            _ => self.for_each_aim(span, &mut |this| this.executable(statement, span)),
+        };
+        self.depth -= 1;
+        result
+    }
+
+    fn executable(&mut self, statement: &ast::Statement<'a>, span: Span) -> Result<()> {
+        match &statement.kind {
+            Syntax::Empty | Syntax::Label(_) | Syntax::Declaration(..) => Ok(()),
+            Syntax::Expression(expr) => self.full(expr, Self::effects),
+            Syntax::Compound(list) => {
+                self.scoped(|this| this.statements(list));
+                Ok(())
+            }
+            Syntax::If(condition, then, otherwise) => {
+                self.if_statement(condition, [Some(then), otherwise.as_deref()], span)
+            }
+            Syntax::Loop { start, condition, step, body } => self.scoped(|this| {
+                start.iter().for_each(|start| this.statements(std::slice::from_ref(start)));
+                this.repeat(
+                    Loop { before: condition.as_ref(), body, step: step.as_ref(), after: None },
+                    span,
+                )
+            }),
+            Syntax::DoWhile(body, condition) => {
+                self.repeat(Loop { before: None, body, step: None, after: Some(condition) }, span)
+            }
+            Syntax::Switch(selector, body) => self.switch(selector, body, span),
+            Syntax::Case(_) => refuse(
+                "this `case` is inside another statement of its `switch`",
+                span,
+                "put each `case` directly in the `switch`",
+            ),
+            Syntax::Goto(label) => self.jump(Jump::Label(label), span),
+            Syntax::Break => self.jump(Jump::Break, span),
+            Syntax::Continue => self.jump(Jump::Continue, span),
+            Syntax::Return(value) => {
+                if let Some(value) = value {
+                    let value = self.full(value, Self::value)?;
+                    self.deliver(self.frame.result, value, span)?;
+                }
+                self.jump(Jump::Return, span)
+            }
+            Syntax::Pragma(text) => {
+                self.pragma(text, span);
+                Ok(())
+            }
+            Syntax::Assembly => refuse(
+                "inline assembly is not read",
+                span,
+                "select the plain C version of this code with `-D`",
+            ),
+        }
+    }
+
+    fn pragma(&mut self, text: &str, span: Span) {
+        let lower = text.to_ascii_lowercase();
+        let words: Vec<_> = lower
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .collect();
+        match words[..] {
+            ["scop" | "endscop"] => return,
+            ["hls", "dataflow", ..] => self.warn(
+                Diagnostic::new("`#pragma HLS dataflow` lets tasks overlap, so these sequential figures are not safe buffer sizes", span)
+                    .with_help("the figures hold for the code run in order; size the channels between tasks by co-simulation"),
+            ),
+            ["omp", ..] => self.warn(
+                Diagnostic::new("`#pragma omp` runs iterations at once, but these figures are for one thread", span)
+                    .with_help("several threads can need more memory than the code run in order"),
+            ),
+            _ => {}
+        }
+        self.emit(StatementKind::Pragma(text.to_owned()), span);
+    }
+
+    pub(super) fn statement_expression(&mut self, list: &[ast::Statement<'a>]) -> Result<Value> {
+        self.respelled += 1;
+        let whole = self.frame.expression;
+        let value = self.scoped(|this| match list.split_last() {
+            Some((ast::Statement { kind: Syntax::Expression(last), .. }, rest)) => {
+                this.statements(rest);
+                this.frame.expression = whole;
+                this.value(last)
+            }
+            _ => {
+                this.statements(list);
+                Ok(Value::Void)
+            }
+        });
+        self.frame.expression = whole;
+        if list.iter().any(|statement| matches!(statement.kind, Syntax::Case(_))) {
+            return invalid("a `case` is inside an expression", self.span(whole));
+        }
+        value
+    }
+}
+
+/// Puts `label` on the loop that was written at `span`, or else on the first operation.
+fn attach_label(statements: &mut [Statement], label: &str, span: Span) {
+    if let Some(last) = statements.last_mut().filter(|last| last.span == span) {
+        match &mut last.kind {
+            StatementKind::Block(_, body) => return attach_label(body, label, span),
+            StatementKind::Declare(_) => {}
+            _ => return last.label = Some(label.to_owned()),
+        }
+    }
+    if let Some(first) =
+        statements.iter_mut().find(|own| !matches!(own.kind, StatementKind::Declare(_)))
+    {
+        first.label.get_or_insert_with(|| label.to_owned());
+    }
+}

@@ -1,0 +1,387 @@
+//! C's types, and their sizes on the compiler's target.
+
+use std::rc::Rc;
+
+use highwater_model::{BinaryOp, Expr, Span, Type};
+
+use super::names::Binding;
+use super::{Fault, Lowering, Result, invalid, refuse};
+use crate::make;
+use crate::syntax::ast::{self, Enumerator, Keywords, RecordSyntax, TypeSyntax};
+use crate::text::{Tokens, Unit};
+
+/// How deeply types may refer to other types.
+const MAX_TYPE_DEPTH: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct CType {
+    pub shape: Shape,
+    pub is_const: bool,
+    pub is_volatile: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Void,
+    /// With a name that is valid where the kernel stands.
+    Number(Type, Rc<str>),
+    Pointer(Rc<CType>),
+    Array(Rc<CType>, Option<Rc<Expr>>),
+    /// An index into the records.
+    Record(usize),
+    Function(Rc<CType>, Rc<[CType]>),
+    Unread(&'static str),
+}
+
+pub struct Record<'a> {
+    pub is_union: bool,
+    is_irregular: bool,
+    /// An anonymous member has an empty name.
+    pub members: Vec<(&'a str, CType)>,
+    is_complete: bool,
+}
+
+impl From<Shape> for CType {
+    fn from(shape: Shape) -> Self {
+        Self { shape, is_const: false, is_volatile: false }
+    }
+}
+
+impl CType {
+    pub fn number(ty: Type) -> Self {
+        Shape::Number(ty, ty.c_name().unwrap_or_default().into()).into()
+    }
+
+    pub fn pointer_to(self) -> Self {
+        Shape::Pointer(Rc::new(self)).into()
+    }
+
+    pub fn array_of(self, extent: Option<Expr>) -> Self {
+        Shape::Array(Rc::new(self), extent.map(Rc::new)).into()
+    }
+
+    pub fn as_number(&self) -> Option<Type> {
+        if let Shape::Number(ty, _) = self.shape { Some(ty) } else { None }
+    }
+
+    /// What is left under all array dimensions.
+    pub fn innermost(&self) -> &Self {
+        if let Shape::Array(element, _) = &self.shape { element.innermost() } else { self }
+    }
+
+    pub fn rank(&self) -> usize {
+        if let Shape::Array(element, _) = &self.shape { 1 + element.rank() } else { 0 }
+    }
+
+    pub fn qualified(mut self, is_const: bool, is_volatile: bool) -> Self {
+        if let Shape::Array(element, _) = &mut self.shape {
+            *element = Rc::new((**element).clone().qualified(is_const, is_volatile));
+        }
+        self.is_const |= is_const;
+        self.is_volatile |= is_volatile;
+        self
+    }
+
+    /// The type of a parameter that is declared with this one.
+    pub fn decayed(self) -> Self {
+        match self.shape {
+            Shape::Array(element, _) => Shape::Pointer(element).into(),
+            Shape::Function(..) => self.pointer_to(),
+            _ => self,
+        }
+    }
+
+    /// Whether both lay out the same values alike.
+    pub fn matches(&self, other: &Self) -> bool {
+        match (&self.shape, &other.shape) {
+            (Shape::Number(a, _), Shape::Number(b, _)) => a == b,
+            (Shape::Record(a), Shape::Record(b)) => a == b,
+            (Shape::Pointer(a), Shape::Pointer(b)) => a.matches(b),
+            (Shape::Array(a, Some(m)), Shape::Array(b, Some(n))) => a.matches(b) && m.same_as(n),
+            (Shape::Void, Shape::Void) => true,
+            _ => false,
+        }
+    }
+}
+
+/// The widths that differ between targets.
+#[derive(Clone, Copy)]
+pub struct Platform {
+    pub int_bits: u8,
+    pub long_bits: u8,
+    pub pointer_bytes: u8,
+    pub long_double_bytes: u8,
+    double_bytes: u8,
+    pub char_is_signed: bool,
+}
+
+impl Platform {
+    pub fn of(unit: &Unit<'_>) -> Self {
+        let bytes = |name: &str, usual: u8| {
+            let given = unit.predefined(name).and_then(|text| text.parse().ok());
+            given.filter(|bytes| (1..=16).contains(bytes)).unwrap_or(usual)
+        };
+        Self {
+            int_bits: 8 * bytes("__SIZEOF_INT__", 4),
+            long_bits: 8 * bytes("__SIZEOF_LONG__", 8),
+            pointer_bytes: bytes("__SIZEOF_POINTER__", 8),
+            long_double_bytes: bytes("__SIZEOF_LONG_DOUBLE__", 16),
+            double_bytes: bytes("__SIZEOF_DOUBLE__", 8),
+            char_is_signed: unit.predefined("__CHAR_UNSIGNED__").is_none(),
+        }
+    }
+
+    pub fn size_type(self) -> Type {
+        Type::Int { bits: 8 * self.pointer_bytes, signed: false }
+    }
+
+    pub fn pointer_type(self) -> Type {
+        Type::Opaque { bytes: self.pointer_bytes }
+    }
+
+    fn keyword_type(self, keywords: Keywords<'_>) -> Shape {
+        let Keywords { base, longs, short, signed, complex } = keywords;
+        let int = |bits| Type::Int { bits, signed: signed.unwrap_or(true) };
+        let ty = match base.unwrap_or(if complex { "double" } else { "int" }) {
+            "void" => return Shape::Void,
+            "_Bool" | "bool" => Type::Bool,
+            "char" => Type::Int { bits: 8, signed: signed.unwrap_or(self.char_is_signed) },
+            "int" | "wchar_t" if short => int(16),
+            "int" | "wchar_t" => int([32, self.long_bits, 64][usize::from(longs.min(2))]),
+            "__int128" => int(128),
+            "_Float16" | "__fp16" => Type::Float { bytes: 2 },
+            "float" | "_Float32" => Type::FLOAT,
+            "double" if longs > 0 => Type::Float { bytes: self.long_double_bytes },
+            "double" | "_Float64" | "_Float32x" => Type::Float { bytes: self.double_bytes },
+            "__builtin_va_list" => return Shape::Unread("a variable argument list"),
+            _ => return Shape::Unread("a 128-bit floating type"),
+        };
+        let sign = signed.map(|signed| if signed { "signed" } else { "unsigned" });
+        let longs = std::iter::repeat_n("long", longs.into());
+        let words = sign.into_iter().chain(short.then_some("short")).chain(longs).chain(base);
+        let name = words.chain(complex.then_some("_Complex")).collect::<Vec<_>>().join(" ");
+        let ty = if complex { Type::Opaque { bytes: 2 * ty.bytes() as u8 } } else { ty };
+        Shape::Number(ty, if name.is_empty() { "int".into() } else { name.into() })
+    }
+}
+
+impl<'a> Lowering<'_, 'a> {
+    pub(super) fn resolve(&mut self, syntax: &TypeSyntax<'a>) -> Result<CType> {
+        if self.depth > MAX_TYPE_DEPTH {
+            return Ok(Shape::Unread("a type that is nested this deeply").into());
+        }
+        self.depth += 1;
+        let ty = self.resolve_parts(syntax);
+        self.depth -= 1;
+        ty
+    }
+
+    fn resolve_parts(&mut self, syntax: &TypeSyntax<'a>) -> Result<CType> {
+        Ok(match syntax {
+            TypeSyntax::Keywords(keywords) => self.platform.keyword_type(*keywords).into(),
+            TypeSyntax::Named(name, token) => self.named_type(name, *token)?,
+            TypeSyntax::Record(record) => self.record_type(record)?,
+            TypeSyntax::Enum(tag, Some(enumerators)) => {
+                let ty = self.enumeration(enumerators)?;
+                self.frame.tags.extend(tag.map(|tag| (tag, ty.clone())));
+                ty
+            }
+            TypeSyntax::Enum(tag, None) => match tag.and_then(|tag| self.tagged(tag)) {
+                Some(ty) => ty?,
+                None => Shape::Unread("an enumeration that is not defined").into(),
+            },
+            TypeSyntax::TypeOf(expr) => self.type_of(expr)?,
+            TypeSyntax::Qualified { inner, is_const, is_volatile } => {
+                self.resolve(inner)?.qualified(*is_const, *is_volatile)
+            }
+            TypeSyntax::Pointer(pointee) => self.resolve(pointee)?.pointer_to(),
+            TypeSyntax::Array(element, extent) => {
+                let extent = extent.as_ref().map(|extent| self.extent(extent)).transpose()?;
+                self.resolve(element)?.array_of(extent)
+            }
+            TypeSyntax::Function(result, parameters) => {
+                let parameters = parameters.iter().map(|p| self.parameter_type(&p.ty).ok());
+                let unknown = || Shape::Void.into();
+                let parameters = parameters.map(|ty| ty.unwrap_or_else(unknown)).collect();
+                Shape::Function(Rc::new(self.resolve(result)?), parameters).into()
+            }
+            TypeSyntax::Unread(what) => Shape::Unread(what).into(),
+        })
+    }
+
+    /// The type of a parameter, whose outermost extent means nothing.
+    pub(super) fn parameter_type(&mut self, syntax: &TypeSyntax<'a>) -> Result<CType> {
+        match syntax {
+            TypeSyntax::Array(element, _) => Ok(self.resolve(element)?.pointer_to()),
+            _ => Ok(self.resolve(syntax)?.decayed()),
+        }
+    }
+
+    fn extent(&mut self, syntax: &ast::Expr<'a>) -> Result<Expr> {
+        let extent = self.integer(syntax)?;
+        if extent.constant(&self.done.kernel).is_some_and(|extent| extent < 0) {
+            return invalid("this extent is negative", extent.span);
+        }
+        Ok(self.fixed_extent(extent))
+    }
+
+    /// `extent` in a form that keeps its present value.
+    pub(super) fn fixed_extent(&mut self, extent: Expr) -> Expr {
+        if make::is_fixed(&extent) {
+            return extent;
+        }
+        let extent = self.snapshot("extent", extent);
+        if let Some(place) = extent.place() {
+            self.done.facts[place.variable.0].is_extent = true;
+        }
+        extent
+    }
+
+    fn named_type(&mut self, name: &'a str, token: usize) -> Result<CType> {
+        let span = self.span(Tokens::at(token));
+        match self.lookup(name, span) {
+            Ok(Binding::Type(ty)) => Ok(ty),
+            other => self.tagged(name).unwrap_or_else(|| {
+                other.and_then(|_| invalid(format!("`{name}` is not a type"), span))
+            }),
+        }
+    }
+
+    fn tagged(&mut self, tag: &'a str) -> Option<Result<CType>> {
+        if let Some((_, ty)) = self.frame.tags.iter().rev().find(|(known, _)| *known == tag) {
+            return Some(Ok(ty.clone()));
+        }
+        let outline = self.outline;
+        let record =
+            outline.records.get(tag).map(|record| Rc::new(TypeSyntax::Record(record.clone())));
+        let syntax = record.or_else(|| outline.enumerations.get(tag).cloned())?;
+        Some(self.in_frame(Default::default(), |this| this.resolve(&syntax)))
+    }
+
+    fn record_type(&mut self, syntax: &RecordSyntax<'a>) -> Result<CType> {
+        let Some(members) = &syntax.members else {
+            let known = syntax.tag.and_then(|tag| self.tagged(tag));
+            return known.unwrap_or(Ok(Shape::Unread("a struct that is not defined").into()));
+        };
+        let id = *self.record_ids.entry(syntax.token).or_insert(self.records.len());
+        let ty = CType::from(Shape::Record(id));
+        self.frame.tags.extend(syntax.tag.map(|tag| (tag, ty.clone())));
+        if id == self.records.len() {
+            let RecordSyntax { is_union, is_irregular, .. } = *syntax;
+            self.records.push(Record {
+                is_union,
+                is_irregular,
+                members: Vec::new(),
+                is_complete: false,
+            });
+            for member in members {
+                let own = self.resolve(&member.ty).ok().filter(|own| match own.innermost().shape {
+                    Shape::Record(inner) => self.records[inner].is_complete,
+                    _ => true,
+                });
+                let own = own.unwrap_or(Shape::Unread("a member whose type is not known").into());
+                self.records[id].members.push((member.name, own));
+            }
+            self.records[id].is_complete = true;
+        }
+        Ok(ty)
+    }
+
+    /// Binds the enumerators, and returns the type that gcc and clang give the enumeration.
+    fn enumeration(&mut self, enumerators: &[Enumerator<'a>]) -> Result<CType> {
+        let (mut next, mut least, mut greatest) = (0, 0, 0);
+        for enumerator in enumerators {
+            let span = self.span(Tokens::at(enumerator.token));
+            let given = enumerator.value.as_ref().map(|value| self.integer(value)).transpose()?;
+            let value = given.as_ref().map_or(Ok(next), |given| self.required_value(given))?;
+            let fitting = [Type::INT, Type::Int { bits: 32, signed: false }, Type::LONG_LONG];
+            let ty = fitting.into_iter().find(|ty| ty.convert(value) == Some(value));
+            let mut constant =
+                make::int(value, ty.unwrap_or(Type::Int { bits: 64, signed: false }), span);
+            if self.frame.scopes.is_empty() {
+                if enumerator.token < self.region.tokens.first {
+                    constant =
+                        self.named_constant(enumerator.name, constant, given.is_some(), true);
+                }
+                self.globals.insert(enumerator.name, Binding::Constant(constant));
+            } else {
+                self.bind(enumerator.name, Binding::Constant(constant));
+            }
+            (next, least, greatest) = (value + 1, value.min(least), value.max(greatest));
+        }
+        let bits = if least < i32::MIN.into() || greatest > u32::MAX.into() { 64 } else { 32 };
+        Ok(CType::number(Type::Int { bits, signed: least < 0 }))
+    }
+
+    /// The value of what C requires to be a constant.
+    pub(super) fn required_value(&mut self, expr: &Expr) -> Result<i128> {
+        expr.constant(&self.done.kernel).map_or_else(
+            || {
+                refuse(
+                    "this must be an integer constant",
+                    expr.span,
+                    "write it as one, with no symbolic size in it",
+                )
+            },
+            Ok,
+        )
+    }
+
+    pub(super) fn size_of(&self, ty: &CType, span: Span) -> Result<Expr> {
+        if let Shape::Array(element, Some(extent)) = &ty.shape {
+            let extent = make::located((**extent).clone(), span);
+            return Ok(make::binary(BinaryOp::Multiply, extent, self.size_of(element, span)?));
+        }
+        let size =
+            self.layout(ty).map(|(size, _)| make::int(size, self.platform.size_type(), span));
+        size.ok_or_else(|| {
+            let diagnostic =
+                highwater_model::Diagnostic::new("the size of this type is not known", span);
+            Fault::from(diagnostic.with_help("write the number in its place"))
+        })
+    }
+
+    /// The size and the alignment.
+    pub(super) fn layout(&self, ty: &CType) -> Option<(i128, i128)> {
+        let pointer = i128::from(self.platform.pointer_bytes);
+        match &ty.shape {
+            Shape::Void => Some((1, 1)),
+            Shape::Number(Type::Opaque { bytes }, _) => Some(((*bytes).into(), (bytes / 2).into())),
+            Shape::Number(ty, _) => Some((ty.bytes().into(), ty.bytes().into())),
+            Shape::Pointer(_) => Some((pointer, pointer)),
+            Shape::Array(element, extent) => {
+                let (size, alignment) = self.layout(element)?;
+                let size = size.checked_mul(extent.as_ref()?.constant(&self.done.kernel)?)?;
+                (size < 1 << 64).then_some((size, alignment))
+            }
+            Shape::Record(id) if !self.records[*id].is_irregular => {
+                let round = |size: i128, to: i128| (size + to - 1) / to * to;
+                let (mut size, mut alignment) = (0, 1);
+                for (_, member) in &self.records[*id].members {
+                    let (own, aligned) = self.layout(member)?;
+                    size = if self.records[*id].is_union {
+                        size.max(own)
+                    } else {
+                        round(size, aligned) + own
+                    };
+                    alignment = aligned.max(alignment);
+                }
+                Some((round(size, alignment), alignment))
+            }
+            _ => None,
+        }
+    }
+
+    /// The positions that lead to member `name`, through any anonymous members, and its type.
+    pub(super) fn find_member(&self, ty: &CType, name: &str) -> Option<(Vec<usize>, CType)> {
+        let Shape::Record(id) = ty.shape else { return None };
+        self.records[id].members.iter().enumerate().find_map(|(position, (own, member))| {
+            let (mut route, found) = match *own {
+                "" => self.find_member(member, name)?,
+                _ => (*own == name).then(|| (Vec::new(), member.clone()))?,
+            };
+            route.insert(0, position);
+            Some((route, found))
+        })
+    }
+}
