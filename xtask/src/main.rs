@@ -1,3 +1,38 @@
 //! Development tasks.
 
-fn main() {}
+mod bench;
+mod corpus;
+mod estimator;
+mod fixtures;
+mod validate;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Development tasks for highwater.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check the engines against each other, and against known peaks.
+    Validate(validate::Arguments),
+    /// Time the exact engine beside barvinok, and replay.
+    Bench(bench::Arguments),
+    /// Time the estimator beside barvinok, and list its accuracy.
+    BenchEstimator(estimator::Arguments),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match Task::parse() {
+        Task::Validate(arguments) => return validate::run(&arguments),
+        Task::Bench(arguments) => bench::run(&arguments)?,
+        Task::BenchEstimator(arguments) => estimator::run(&arguments)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A path from the root of the workspace.
+fn in_workspace(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}

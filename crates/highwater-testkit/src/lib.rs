@@ -14,8 +14,10 @@
 
 mod generate;
 mod sample;
+mod shrink_kernel;
 mod truth;
 
 pub use generate::{Family, generate};
 pub use sample::Sample;
+pub use shrink_kernel::shrink_kernel;
 pub use truth::{Fault, FaultKind, Range, Truth};

@@ -15,7 +15,8 @@ pub struct Range {
 }
 
 impl Range {
-    pub(crate) fn only(value: u128) -> Self {
+    /// The range of a figure that has one value.
+    pub fn only(value: u128) -> Self {
         Self { least: value, greatest: value }
     }
 
