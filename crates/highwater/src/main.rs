@@ -1,3 +1,75 @@
-//! Finds how much memory a C loop kernel really needs.
+//! The `highwater` command.
 
-fn main() {}
+mod analyze;
+mod diagnostics;
+mod input;
+mod output;
+mod units;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use diagnostics::Failure;
+use tracing_subscriber::EnvFilter;
+
+/// Analyses recurse over nested loops and expressions, as deep as the front end admits.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Finds how much memory a C loop kernel really needs.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done, 1 over --budget, 2 refused.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log progress to stderr; repeat for more detail. RUST_LOG takes precedence.
+    #[arg(short, long, action = ArgAction::Count, global = true)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find the peak of live elements and bytes, for each variable and in total.
+    Analyze(analyze::Arguments),
+}
+
+/// How a command that gives a result ends.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Done = 0,
+    OverBudget = 1,
+}
+
+const REFUSED: u8 = 2;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(cli.verbose);
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
+    let result = threads
+        .map_err(|error| Failure::plain(format!("cannot start threads: {error}")))
+        .and_then(|threads| threads.install(|| run(&cli.command)));
+    match result {
+        Ok(verdict) => ExitCode::from(verdict as u8),
+        Err(failure) => {
+            failure.report();
+            ExitCode::from(REFUSED)
+        }
+    }
+}
+
+fn run(command: &Command) -> Result<Verdict, Failure> {
+    match command {
+        Command::Analyze(arguments) => analyze::run(arguments),
+    }
+}
+
+fn start_logging(verbosity: u8) {
+    let level = ["off", "info", "debug"].get(usize::from(verbosity)).unwrap_or(&"trace");
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| level.into()))
+        .with_timer(tracing_subscriber::fmt::time::uptime())
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .init();
+}
