@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use highwater_estimate::Holes;
 use highwater_model::affine::AffineKernel;
 use highwater_model::{Cause, Kernel, Refusal, Storage};
 use highwater_replay::MAX_STEPS;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::Answer;
+use super::{Answer, estimate};
 use crate::units;
 
 /// Up to this many steps, replay takes about as long as the exact engine does on an easy kernel.
@@ -26,6 +27,8 @@ pub enum Engine {
     Auto,
     /// Symbolic and polyhedral: never runs the loops.
     Exact,
+    /// From access patterns, in microseconds: exact where that is proved, and else an upper bound.
+    Estimate,
     /// Runs the loops, without their data.
     Enumerate,
 }
@@ -34,17 +37,43 @@ pub(super) fn analyze(kernel: &Kernel, engine: Engine) -> Result<Answer, Refusal
     let storage = match engine {
         Engine::Auto => return choose(kernel),
         Engine::Exact => highwater_polyhedral::analyze(kernel).map_err(suggest_replay),
+        Engine::Estimate => return estimate::analyze(kernel, Holes::Keep),
         Engine::Enumerate => replay(kernel, steps(kernel)),
     };
-    Ok(Answer { engine, storage: storage? })
+    Ok(Answer::new(engine, storage?))
 }
 
+/// The estimate if all of it is exact. Otherwise an exact engine answers, and keeps those of the
+/// estimate's figures that are better. Where none can, the estimate stands as a bound.
 fn choose(kernel: &Kernel) -> Result<Answer, Refusal> {
+    let mut estimate = match highwater_estimate::analyze(kernel) {
+        Ok(estimate) if estimate.is_exact() => return Ok(Answer::new(Engine::Estimate, estimate)),
+        Ok(estimate) => estimate,
+        Err(refusal) => {
+            tracing::info!("the estimator declines: {refusal}");
+            return choose_exact(kernel);
+        }
+    };
+    match choose_exact(kernel) {
+        Ok(mut answer) => {
+            estimate::tighten(&mut answer.storage, estimate);
+            Ok(answer)
+        }
+        Err(refusal) if refusal.cause == Cause::Kernel => Err(refusal),
+        Err(Refusal { mut diagnostic, .. }) => {
+            diagnostic.message = format!("only the estimator answers: {}", diagnostic.message);
+            estimate.warnings.push(diagnostic);
+            Ok(Answer::new(Engine::Estimate, estimate))
+        }
+    }
+}
+
+fn choose_exact(kernel: &Kernel) -> Result<Answer, Refusal> {
     let steps = steps(kernel);
     let mut obstacle = None;
     if steps.is_none_or(|steps| steps > QUICK_STEPS) {
         match highwater_polyhedral::analyze(kernel) {
-            Ok(storage) => return Ok(Answer { engine: Engine::Exact, storage }),
+            Ok(storage) => return Ok(Answer::new(Engine::Exact, storage)),
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
             Err(refusal) => {
                 tracing::info!("the exact engine declines: {refusal}");
@@ -53,7 +82,7 @@ fn choose(kernel: &Kernel) -> Result<Answer, Refusal> {
         }
     }
     match (replay(kernel, steps), obstacle) {
-        (Ok(storage), _) => Ok(Answer { engine: Engine::Enumerate, storage }),
+        (Ok(storage), _) => Ok(Answer::new(Engine::Enumerate, storage)),
         (Err(refusal), Some(obstacle)) if refusal.cause == Cause::Limit => {
             Err(obstacle.with_help(format!("try smaller sizes, since {refusal}")))
         }
@@ -61,7 +90,7 @@ fn choose(kernel: &Kernel) -> Result<Answer, Refusal> {
     }
 }
 
-fn suggest_replay(refusal: Refusal) -> Refusal {
+pub(super) fn suggest_replay(refusal: Refusal) -> Refusal {
     if refusal.cause == Cause::Kernel || refusal.diagnostic.help.is_some() {
         return refusal;
     }
@@ -77,7 +106,8 @@ fn steps(kernel: &Kernel) -> Option<u128> {
 }
 
 fn operations(kernel: &Kernel) -> Option<u64> {
-    let operations = highwater_polyhedral::count_operations(&AffineKernel::new(kernel).ok()?).ok()?;
+    let operations =
+        highwater_polyhedral::count_operations(&AffineKernel::new(kernel).ok()?).ok()?;
     operations.evaluate(&[]).ok()?.try_into().ok()
 }
 
@@ -103,7 +133,9 @@ fn replay(kernel: &Kernel, steps: Option<u128>) -> Result<Storage, Refusal> {
 
 fn progress_bar(operations: Option<u64>) -> ProgressBar {
     let (bar, template) = match operations {
-        Some(total) => (ProgressBar::new(total), "{prefix} {wide_bar} {percent}% of {human_len} operations"),
+        Some(total) => {
+            (ProgressBar::new(total), "{prefix} {wide_bar} {percent}% of {human_len} operations")
+        }
         None => (ProgressBar::no_length(), "{prefix} {spinner} {human_pos} operations"),
     };
     bar.with_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()))

@@ -3,6 +3,7 @@
 use highwater_model::{Diagnostic, Kernel, Moment, Peak, Precision, Role, Span};
 use serde::Serialize;
 
+use super::estimate::Details;
 use super::{Answer, Engine};
 
 #[derive(Serialize)]
@@ -57,6 +58,8 @@ struct Variable<'a> {
     declared_elements: Option<u128>,
     peak_elements: u128,
     element_bytes: u32,
+    #[serde(flatten)]
+    estimator: Details<'a>,
 }
 
 #[derive(Serialize)]
@@ -89,6 +92,7 @@ impl<'a> Report<'a> {
             declared_elements: kernel.declared_elements(id),
             peak_elements: figures.peak,
             element_bytes: declared.ty.bytes(),
+            estimator: Details::new(answer, id),
         });
         Self {
             kernel: &kernel.name,
@@ -127,7 +131,10 @@ impl<'a> When<'a> {
         let live = kernel.variables.iter().zip(&peak.live).filter(|(_, live)| **live > 0);
         Some(Self {
             place: Place::new(kernel, span),
-            iteration: iteration.iter().map(|(name, value)| Count { name, value: *value }).collect(),
+            iteration: iteration
+                .iter()
+                .map(|(name, value)| Count { name, value: *value })
+                .collect(),
             live: live.map(|(variable, &value)| Count { name: &variable.name, value }).collect(),
         })
     }

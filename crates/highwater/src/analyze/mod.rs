@@ -1,12 +1,14 @@
 //! `highwater analyze`.
 
 mod engine;
+mod estimate;
 mod json;
 mod text;
 
 use clap::Args;
 use engine::Engine;
-use highwater_model::{Precision, Storage};
+use highwater_estimate::{Description, Filling};
+use highwater_model::{Precision, Storage, VariableId};
 
 use crate::diagnostics::{self, Failure};
 use crate::input::{Input, KernelArguments};
@@ -23,15 +25,25 @@ pub struct Arguments {
     /// Exit with status 1 if the peak in bytes is above SIZE (4096, 64KiB, 8MiB).
     #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
     budget: Option<u128>,
+    #[command(flatten)]
+    estimator: estimate::Arguments,
 }
 
 /// A kernel's figures, and where they come from.
 struct Answer {
     engine: Engine,
     storage: Storage,
+    /// The variables in which the estimator filled holes.
+    fillings: Vec<(VariableId, Filling)>,
+    /// The patterns that the user asked for.
+    patterns: Vec<(VariableId, Description)>,
 }
 
 impl Answer {
+    fn new(engine: Engine, storage: Storage) -> Self {
+        Self { engine, storage, fillings: Vec::new(), patterns: Vec::new() }
+    }
+
     /// Exact only if both totals and every variable are.
     fn precision(&self) -> &Precision {
         let Storage { elements, bytes, variables, .. } = &self.storage;
@@ -43,8 +55,13 @@ impl Answer {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let Input { kernel, warnings } = arguments.kernel.read()?;
-    let mut answer = engine::analyze(&kernel, arguments.engine)
-        .map_err(|refusal| Failure::refused(&kernel, refusal))?;
+    let refused = |refusal| Failure::refused(&kernel, refusal);
+    let patterns = arguments.estimator.patterns(&kernel).map_err(refused)?;
+    let answer = match arguments.estimator.holes(arguments.engine)? {
+        Some(holes) => estimate::analyze(&kernel, holes),
+        None => engine::analyze(&kernel, arguments.engine),
+    };
+    let mut answer = Answer { patterns, ..answer.map_err(refused)? };
     diagnostics::warn(&answer.storage.warnings, &kernel.files);
     answer.storage.warnings.splice(..0, warnings);
     match arguments.kernel.format {

@@ -2,7 +2,7 @@
 
 use highwater_model::{Kernel, Moment, Peak, Precision, Role, Storage, VariableId};
 
-use super::{Answer, Engine};
+use super::{Answer, Engine, estimate};
 use crate::diagnostics::Sources;
 use crate::output::table;
 use crate::units::{bytes, counted, grouped};
@@ -18,6 +18,8 @@ pub(super) fn render(kernel: &Kernel, answer: &Answer, budget: Option<u128>) -> 
         sections.push(moment("The peak in bytes", &storage.bytes, kernel, &mut sources));
     }
     sections.extend([reasons(kernel, answer, &sources), constants(kernel, storage)]);
+    sections
+        .extend([estimate::fillings_text(kernel, answer), estimate::patterns_text(kernel, answer)]);
     sections.extend(budget.map(|budget| verdict(&storage.bytes, budget)));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
@@ -26,6 +28,7 @@ pub(super) fn render(kernel: &Kernel, answer: &Answer, budget: Option<u128>) -> 
 fn headline(kernel: &Kernel, answer: &Answer) -> String {
     let method = match answer.engine {
         Engine::Auto | Engine::Exact => "without running the loops",
+        Engine::Estimate => "from access patterns",
         Engine::Enumerate => "by replay",
     };
     let (bound, label) =
@@ -89,7 +92,10 @@ fn moment(subject: &str, peak: &Peak, kernel: &Kernel, sources: &mut Sources<'_>
                 let shown = statement.chars().filter(|letter| !letter.is_control());
                 format!("    {}\n", shown.take(QUOTE_CHARACTERS).collect::<String>())
             });
-            format!("{subject} comes after {place}{when}{iteration}:\n{}", quote.unwrap_or_default())
+            format!(
+                "{subject} comes after {place}{when}{iteration}:\n{}",
+                quote.unwrap_or_default()
+            )
         }
         Some(_) => format!("{subject} comes at the start.\n"),
         None => return String::new(),
