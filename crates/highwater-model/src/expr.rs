@@ -184,6 +184,23 @@ impl Expr {
         }
     }
 
+    /// As [`Expr::place`], to change it.
+    pub fn place_mut(&mut self) -> Option<&mut Place> {
+        match &mut self.kind {
+            ExprKind::Load(place)
+            | ExprKind::Assign { target: place, .. }
+            | ExprKind::Increment { target: place, .. }
+            | ExprKind::Address { place, .. } => Some(place),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` on this expression and on all inside it, outermost first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(self);
+        self.for_each_operand(|operand| operand.walk(visit));
+    }
+
     /// Whether its value follows from sizes, control scalars and tables of known values alone.
     pub fn is_control(&self, kernel: &Kernel) -> bool {
         !self.any(&mut |part| {

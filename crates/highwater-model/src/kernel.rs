@@ -73,6 +73,11 @@ impl Kernel {
         self.body.iter().for_each(|statement| statement.walk(&mut visit));
     }
 
+    /// Marks the program as one that holds only for the present values of its sizes.
+    pub fn pin_sizes(&mut self) {
+        self.sizes.iter_mut().for_each(|size| size.pinned |= size.value.is_some());
+    }
+
     /// The number of elements that `variable` declares, if all its extents are known.
     pub fn declared_elements(&self, variable: VariableId) -> Option<u128> {
         self[variable].extents.iter().try_fold(1u128, |product, extent| {
@@ -187,6 +192,10 @@ pub struct Variable {
     /// How the user's file declares it, or `None` if printing must declare it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declaration: Option<Declaration>,
+    /// The name of a union in which printing must declare it. Whoever sets this has shown that
+    /// no member overwrites a live value of another, so analyses need not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arena: Option<String>,
 }
 
 impl Variable {
@@ -210,7 +219,13 @@ impl Variable {
             values: None,
             span: Span::default(),
             declaration: None,
+            arena: None,
         }
+    }
+
+    /// Whether it still has the type and the extents with which the user's file declares it.
+    pub fn is_as_declared(&self) -> bool {
+        self.declaration.as_ref().is_some_and(|own| own.ty == self.ty && own.extents == self.extents)
     }
 
     /// Whether the last value written to each element stays live to the end.

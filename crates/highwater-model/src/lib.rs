@@ -43,7 +43,7 @@ pub use expr::{Expr, ExprKind, Place};
 pub use integer::Integer;
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
 pub use mapping::{Axis, Mapping, Placement};
-pub use origin::{Declaration, Site, Surroundings};
+pub use origin::{Declaration, Parameter, Site, Surroundings};
 pub use refusal::{Cause, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};

@@ -19,6 +19,29 @@ pub struct Surroundings {
     pub result: Option<Expr>,
     /// Why C that is printed from the model would not do what the text does.
     pub obstacle: Option<Diagnostic>,
+    /// The offset just past the brace that opens the function.
+    pub function_start: u32,
+    /// The function's parameters.
+    pub parameters: Vec<Parameter>,
+    /// The functions with no body that the text calls, other than those of system headers.
+    pub externals: Vec<String>,
+}
+
+/// A parameter of the function that holds a kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Its declaration, if it is a struct or a union that is passed by value.
+    pub record: Option<String>,
+}
+
+impl Parameter {
+    /// A parameter.
+    pub fn new(name: impl Into<String>, record: Option<String>) -> Self {
+        Self { name: name.into(), record }
+    }
 }
 
 /// How C names and declares a variable.

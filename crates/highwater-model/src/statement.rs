@@ -112,6 +112,21 @@ impl Statement {
         first.iter().chain(second)
     }
 
+    /// The lists of statements directly inside this one.
+    pub fn bodies_mut(&mut self) -> Vec<&mut Vec<Statement>> {
+        match &mut self.kind {
+            StatementKind::For(for_loop) => vec![&mut for_loop.body],
+            StatementKind::While { body, .. } | StatementKind::Block(_, body) => vec![body],
+            StatementKind::If { then, otherwise, .. } => vec![then, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Calls `visit` on every part of every expression in and below this statement.
+    pub fn walk_expressions<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.walk(&mut |inner| inner.expressions().for_each(|expr| expr.walk(visit)));
+    }
+
     /// This statement's own expressions, without those of its children.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let own = match &self.kind {

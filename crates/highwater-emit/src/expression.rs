@@ -1,0 +1,254 @@
+//! Expressions as C.
+//!
+//! A conversion that the model has as implicit is left out only where C makes just that
+//! conversion by itself. Brackets are added where compilers warn about their lack.
+
+use highwater_model::{BinaryOp, Expr, ExprKind, Place, Type, UnaryOp};
+
+use crate::names::Names;
+
+/// How tightly a text binds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Comma,
+    Assignment,
+    Conditional,
+    Or,
+    And,
+    Bitwise,
+    Comparison,
+    Shift,
+    Sum,
+    Product,
+    Prefix,
+    Primary,
+}
+
+struct Text(String, Level);
+
+impl Text {
+    fn at_least(self, level: Level) -> String {
+        if self.1 >= level { self.0 } else { format!("({})", self.0) }
+    }
+}
+
+/// An operand, with or without its implicit conversion.
+#[derive(Clone, Copy)]
+struct Operand<'e> {
+    expr: &'e Expr,
+    is_bare: bool,
+}
+
+impl Names<'_> {
+    pub fn expression(&self, expr: &Expr) -> String {
+        self.text(expr).0
+    }
+
+    /// `expr` where C converts it to `ty`, as on the right of `=`.
+    pub fn converted(&self, expr: &Expr, ty: Type) -> String {
+        self.operand(Operand { expr, is_bare: expr.ty == ty }).at_least(Level::Assignment)
+    }
+
+    /// `expr` where only its truth matters.
+    pub fn condition(&self, expr: &Expr) -> String {
+        self.truth(expr).at_least(Level::Conditional)
+    }
+
+    /// `expr` where any integer type will do. Literals in it need no suffix if it fits in `int`.
+    pub fn index(&self, expr: &Expr) -> String {
+        self.same_value(expr).at_least(Level::Assignment)
+    }
+
+    pub fn place(&self, place: &Place) -> String {
+        let mut parts = self.paths[place.variable.0].iter();
+        let mut text = parts.next().cloned().unwrap_or_default();
+        for (subscript, after) in place.subscripts.iter().zip(parts) {
+            text += &format!("[{}]{after}", self.index(subscript));
+        }
+        text
+    }
+
+    /// The type that `expr` has in C without its implicit conversion.
+    fn bare_type(&self, expr: &Expr) -> Type {
+        match &expr.kind {
+            _ if self.spelling(expr).is_some() => expr.ty,
+            ExprKind::Cast { operand, written: None } => operand.ty,
+            ExprKind::Int(value) if value.unsigned_abs() <= i32::MAX as u128 => Type::INT,
+            _ => expr.ty,
+        }
+    }
+
+    fn operand(&self, Operand { expr, is_bare }: Operand<'_>) -> Text {
+        match &expr.kind {
+            _ if !is_bare || self.bare_type(expr) == expr.ty => self.text(expr),
+            ExprKind::Cast { operand, .. } => self.text(operand),
+            ExprKind::Int(value) => integer(*value, Type::INT),
+            _ => self.text(expr),
+        }
+    }
+
+    fn keeps_value(&self, expr: &Expr) -> bool {
+        let own = match expr.kind {
+            ExprKind::Int(value) => Some((value, value)),
+            _ => self.bare_type(expr).range(),
+        };
+        own.zip(expr.ty.range()).is_some_and(|(own, all)| all.0 <= own.0 && own.1 <= all.1)
+    }
+
+    fn same_value(&self, expr: &Expr) -> Text {
+        self.operand(Operand { expr, is_bare: self.keeps_value(expr) })
+    }
+
+    fn truth(&self, expr: &Expr) -> Text {
+        self.operand(Operand { expr, is_bare: expr.ty == Type::Bool || self.keeps_value(expr) })
+    }
+
+    fn promoted(&self, expr: &Expr) -> Text {
+        self.operand(Operand { expr, is_bare: self.bare_type(expr).promoted() == expr.ty })
+    }
+
+    /// Two operands that C brings to their common type.
+    fn balanced(&self, left: &Expr, right: &Expr) -> [Text; 2] {
+        let common = left.ty.common(right.ty);
+        let is_right = |choice: &[bool; 2]| {
+            let types = [(left, choice[0]), (right, choice[1])].map(|(expr, is_bare)| {
+                let is_harmless = expr.ty == common || self.keeps_value(expr);
+                if is_bare { is_harmless.then(|| self.bare_type(expr)) } else { Some(expr.ty) }
+            });
+            types[0].zip(types[1]).is_some_and(|(left, right)| left.common(right) == common)
+        };
+        let choice = [[true, true], [false, true], [true, false]].into_iter().find(is_right);
+        let choice = choice.unwrap_or_default();
+        [(left, choice[0]), (right, choice[1])]
+            .map(|(expr, is_bare)| self.operand(Operand { expr, is_bare }))
+    }
+
+    fn text(&self, expr: &Expr) -> Text {
+        if let Some(spelling) = self.spelling(expr) {
+            return Text(spelling.to_owned(), Level::Primary);
+        }
+        match &expr.kind {
+            ExprKind::Int(value) => integer(*value, expr.ty),
+            ExprKind::Literal(text) => Text(text.to_string(), Level::Primary),
+            ExprKind::Size(size) if self.is_in_users_file => {
+                Text(self.kernel[*size].name.clone(), Level::Primary)
+            }
+            ExprKind::Size(size) => {
+                Text(crate::names::identifier(&self.kernel[*size].name), Level::Primary)
+            }
+            ExprKind::Control(control) => Text(self.controls[control.0].clone(), Level::Primary),
+            ExprKind::Load(place) => Text(self.place(place), Level::Primary),
+            ExprKind::Unary(op, operand) => {
+                let inner =
+                    if *op == UnaryOp::Not { self.truth(operand) } else { self.promoted(operand) };
+                let level = if inner.0.starts_with('-') { Level::Primary } else { Level::Prefix };
+                Text(format!("{}{}", op.symbol(), inner.at_least(level)), Level::Prefix)
+            }
+            ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
+            ExprKind::Select(condition, then, otherwise) => {
+                let condition = self.truth(condition);
+                let level = if condition.1 > Level::Comparison { Level::Prefix } else { Level::Or };
+                let [then, otherwise] =
+                    self.balanced(then, otherwise).map(|arm| arm.at_least(Level::Conditional));
+                let condition = condition.at_least(level);
+                Text(format!("{condition} ? {then} : {otherwise}"), Level::Conditional)
+            }
+            ExprKind::Cast { operand, written } => {
+                let written = written.as_deref();
+                match written.filter(|_| self.is_in_users_file).or(expr.ty.c_name()).or(written) {
+                    Some(name) => {
+                        let operand = self.text(operand).at_least(Level::Prefix);
+                        Text(format!("({name}){operand}"), Level::Prefix)
+                    }
+                    None => self.text(operand),
+                }
+            }
+            ExprKind::Assign { target, op, value } => self.assignment(target, *op, value),
+            ExprKind::Increment { target, down, postfix } => {
+                let (target, op) = (self.place(target), if *down { "--" } else { "++" });
+                let text = if *postfix { target + op } else { op.to_owned() + &target };
+                Text(text, Level::Prefix)
+            }
+            ExprKind::Call { function, arguments, .. } => {
+                let arguments: Vec<_> = arguments.iter().map(|own| self.argument(own)).collect();
+                Text(format!("{function}({})", arguments.join(", ")), Level::Primary)
+            }
+            ExprKind::Address { place, .. } => {
+                let is_element = place.subscripts.len() == self.kernel[place.variable].extents.len();
+                Text(format!("{}{}", if is_element { "&" } else { "" }, self.place(place)), Level::Prefix)
+            }
+            _ => Text(String::new(), Level::Primary),
+        }
+    }
+
+    /// The function may have no prototype, so only the default promotions are left out.
+    fn argument(&self, expr: &Expr) -> String {
+        let promoted = match self.bare_type(expr) {
+            Type::FLOAT => Type::DOUBLE,
+            other => other.promoted(),
+        };
+        self.operand(Operand { expr, is_bare: promoted == expr.ty }).at_least(Level::Assignment)
+    }
+
+    fn assignment(&self, target: &Place, op: Option<BinaryOp>, value: &Expr) -> Text {
+        let ty = self.kernel[target.variable].ty;
+        let is_bare = match op {
+            None => value.ty == ty,
+            Some(BinaryOp::ShiftLeft | BinaryOp::ShiftRight) => self.keeps_value(value),
+            Some(_) => {
+                let common = ty.common(value.ty);
+                ty.common(self.bare_type(value)) == common
+                    && (value.ty == common || self.keeps_value(value))
+            }
+        };
+        let value = self.operand(Operand { expr: value, is_bare }).at_least(Level::Assignment);
+        let op = op.map_or("", BinaryOp::symbol);
+        Text(format!("{} {op}= {value}", self.place(target)), Level::Assignment)
+    }
+
+    fn binary(&self, op: BinaryOp, left: &Expr, right: &Expr) -> Text {
+        use BinaryOp as Op;
+        let [first, second] = match op {
+            Op::Comma => [self.text(left), self.text(right)],
+            Op::And | Op::Or => [self.truth(left), self.truth(right)],
+            Op::ShiftLeft | Op::ShiftRight => [self.promoted(left), self.same_value(right)],
+            _ => self.balanced(left, right),
+        };
+        let (level, operands) = match op {
+            Op::Comma => (Level::Comma, Level::Assignment),
+            Op::Or => (Level::Or, Level::Bitwise),
+            Op::And => (Level::And, Level::Bitwise),
+            Op::BitAnd | Op::BitOr | Op::BitXor => (Level::Bitwise, Level::Prefix),
+            Op::ShiftLeft | Op::ShiftRight => (Level::Shift, Level::Prefix),
+            Op::Add | Op::Subtract => (Level::Sum, Level::Product),
+            Op::Multiply | Op::Divide | Op::Remainder => (Level::Product, Level::Prefix),
+            _ => (Level::Comparison, Level::Shift),
+        };
+        let chains = match level {
+            Level::Bitwise => matches!(left.kind, ExprKind::Binary(inner, ..) if inner == op),
+            Level::Comparison | Level::Shift => false,
+            _ => true,
+        };
+        let first = match first {
+            Text(text, own) if own == level && chains => text,
+            Text(text, _) if text.starts_with('!') && level >= Level::Bitwise => format!("({text})"),
+            first => first.at_least(operands),
+        };
+        let space = if op == Op::Comma { "" } else { " " };
+        Text(format!("{first}{space}{} {}", op.symbol(), second.at_least(operands)), level)
+    }
+}
+
+fn integer(value: i128, ty: Type) -> Text {
+    let suffix = match ty.promoted() {
+        Type::Int { bits: 32, signed } => if signed { "" } else { "u" },
+        Type::Int { signed: true, .. } => "LL",
+        _ => "ULL",
+    };
+    match ty.promoted().range() {
+        Some((least, _)) if value == least && least < 0 => {
+            Text(format!("{}{suffix} - 1", value + 1), Level::Sum)
+        }
+        _ => Text(format!("{value}{suffix}"), if value < 0 { Level::Prefix } else { Level::Primary }),
+    }
+}

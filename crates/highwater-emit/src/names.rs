@@ -1,0 +1,175 @@
+//! The C names of a kernel's variables and control scalars.
+
+use std::collections::{HashMap, HashSet};
+
+use highwater_model::{ControlId, Expr, ExprKind, Kernel, Site, Span, Variable};
+
+use crate::lex;
+
+const KEYWORDS: &str = "auto break case char const continue default do double else enum extern \
+    float for goto if inline int long register restrict return short signed sizeof static struct \
+    switch typedef union unsigned void volatile while";
+
+#[derive(Clone)]
+pub struct Names<'k> {
+    pub kernel: &'k Kernel,
+    /// For each variable, the text before each subscript and after the last.
+    pub paths: Vec<Vec<String>>,
+    pub controls: Vec<String>,
+    /// Whether the user's macros and typedefs are in sight.
+    pub is_in_users_file: bool,
+    taken: HashSet<String>,
+    /// The names that meant something else in the user's text.
+    changed: HashSet<&'k str>,
+}
+
+/// Whether the text around the kernel declares `variable` as it is needed.
+pub fn is_declared_outside(variable: &Variable) -> bool {
+    let site = variable.declaration.as_ref().map(|own| &own.site);
+    variable.is_as_declared() && matches!(site, Some(Site::Shared | Site::Exclusive { .. }))
+}
+
+/// The text around the name, if `variable` is declared by its own text.
+pub fn kept_text(variable: &Variable) -> Option<(&str, &str)> {
+    match &variable.declaration.as_ref().filter(|_| variable.is_as_declared())?.site {
+        Site::Kept { before, after } => Some((before, after)),
+        _ => None,
+    }
+}
+
+/// The name of the declared object that `variable` is, or is a member of.
+pub fn root(variable: &Variable) -> Option<&str> {
+    lex::words(variable.declaration.as_ref()?.path.first()?.as_bytes()).next()
+}
+
+/// `name` with whatever no identifier holds made into underscores.
+pub fn identifier(name: &str) -> String {
+    let parts = name.split(|letter: char| letter.is_ascii() && !lex::is_word_byte(letter as u8));
+    match parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_") {
+        joined if joined == "return" => "result".to_owned(),
+        joined if joined.bytes().next().is_none_or(|first| first.is_ascii_digit()) => {
+            format!("v{joined}")
+        }
+        joined => joined,
+    }
+}
+
+fn plain_path(name: String, variable: &Variable) -> Vec<String> {
+    let mut path = vec![String::new(); variable.extents.len() + 1];
+    path[0] = name;
+    path
+}
+
+impl<'k> Names<'k> {
+    /// The model's own names, which need not be distinct or valid in C.
+    pub fn as_in_model(kernel: &'k Kernel) -> Self {
+        let paths = kernel.variables.iter().map(|own| plain_path(own.name.clone(), own));
+        Self {
+            kernel,
+            paths: paths.collect(),
+            controls: kernel.controls.iter().map(|control| control.name.clone()).collect(),
+            is_in_users_file: true,
+            taken: HashSet::new(),
+            changed: HashSet::new(),
+        }
+    }
+
+    /// Distinct names for the variables. Control scalars get theirs as they are declared.
+    pub fn new(kernel: &'k Kernel, is_in_users_file: bool) -> Self {
+        let mut names = Self { is_in_users_file, ..Self::as_in_model(kernel) };
+        names.reserve_foreign_names();
+        let mut objects: HashMap<(Span, Option<&str>), String> = HashMap::new();
+        for (index, variable) in kernel.variables.iter().enumerate() {
+            let declared = variable.declaration.as_ref().filter(|_| is_in_users_file);
+            let old = root(variable).unwrap_or_default();
+            let mut shared_name = |names: &mut Self, key, wanted: &str| {
+                objects.entry(key).or_insert_with(|| names.claim(wanted)).clone()
+            };
+            names.paths[index] = match (declared, &variable.arena) {
+                (_, Some(arena)) => {
+                    let arena = shared_name(&mut names, (Span::default(), Some(arena)), arena);
+                    plain_path(format!("{arena}.{}", identifier(&variable.name)), variable)
+                }
+                (Some(own), _) if is_declared_outside(variable) => own.path.clone(),
+                (Some(own), _) if kept_text(variable).is_some() => {
+                    let new = shared_name(&mut names, (variable.span, None), old);
+                    let mut path = own.path.clone();
+                    path[0] = path[0].replacen(old, &new, 1);
+                    path
+                }
+                (Some(own), _) if matches!(own.site, Site::Exclusive { .. }) => {
+                    plain_path(old.to_owned(), variable)
+                }
+                (Some(own), _) if own.site == Site::Shared => {
+                    plain_path(names.claim(&format!("{}_local", variable.name)), variable)
+                }
+                _ => plain_path(names.claim(&variable.name), variable),
+            };
+            if declared.is_some_and(|own| !variable.is_as_declared() || own.path != names.paths[index])
+            {
+                names.changed.insert(old);
+            }
+        }
+        names
+    }
+
+    fn reserve_foreign_names(&mut self) {
+        let kernel = self.kernel;
+        let mut texts = vec![KEYWORDS];
+        texts.extend(kernel.sizes.iter().map(|size| size.name.as_str()));
+        for statement in &kernel.body {
+            statement.walk_expressions(&mut |part| match &part.kind {
+                ExprKind::Call { function: text, .. }
+                | ExprKind::Literal(text)
+                | ExprKind::Cast { written: Some(text), .. } => texts.push(text),
+                ExprKind::Int(_) => texts.extend(part.spelling.as_deref()),
+                _ => {}
+            });
+        }
+        if self.is_in_users_file {
+            let surroundings = &kernel.surroundings;
+            let around = surroundings.reserved.iter().chain(&surroundings.mentions);
+            texts.extend(around.map(String::as_str));
+            texts.extend(kernel.variables.iter().filter_map(|own| own.type_name.as_deref()));
+            texts.extend(kernel.controls.iter().filter_map(|own| own.type_name.as_deref()));
+            let outer = kernel.variables.iter().filter(|own| is_declared_outside(own));
+            texts.extend(outer.filter_map(root));
+            let outer = kernel.controls.iter().filter(|control| control.declared_outside);
+            texts.extend(outer.map(|control| control.name.as_str()));
+        }
+        let words = texts.into_iter().flat_map(|text| lex::words(text.as_bytes()));
+        self.taken.extend(words.map(str::to_owned));
+    }
+
+    /// `wanted`, or the like with a number, which is then taken.
+    pub fn claim(&mut self, wanted: &str) -> String {
+        let stem = identifier(wanted);
+        let numbered = (2_u64..).map(|number| format!("{stem}_{number}"));
+        let mut candidates = std::iter::once(stem.clone()).chain(numbered);
+        let name = candidates.find(|name| !self.taken.contains(name)).unwrap_or_default();
+        self.taken.insert(name.clone());
+        name
+    }
+
+    pub fn open_control(&mut self, control: ControlId) {
+        self.controls[control.0] = self.claim(&self.kernel[control].name);
+    }
+
+    pub fn close_control(&mut self, control: ControlId) {
+        self.taken.remove(&self.controls[control.0]);
+    }
+
+    /// The user's text for `expr`, if every name that it can use still means the same.
+    pub fn spelling<'e>(&self, expr: &'e Expr) -> Option<&'e str> {
+        let spelling = expr.spelling.as_deref().filter(|_| self.is_in_users_file)?;
+        let is_renamed = expr.any(&mut |part| match (&part.kind, part.place()) {
+            (ExprKind::Control(own), _) => self.controls[own.0] != self.kernel[*own].name,
+            (_, Some(place)) => {
+                root(&self.kernel[place.variable]).is_none_or(|name| self.changed.contains(name))
+            }
+            _ => false,
+        });
+        let mut words = lex::words(spelling.as_bytes());
+        (!is_renamed && !words.any(|word| self.changed.contains(word))).then_some(spelling)
+    }
+}
