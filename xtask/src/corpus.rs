@@ -36,6 +36,10 @@ impl Corpus {
 
     /// The file's own folder, then every folder that holds a header.
     pub fn include_dirs(&self, file: &Path) -> Vec<PathBuf> {
-        file.parent().map(Path::to_owned).into_iter().chain(self.header_dirs.iter().cloned()).collect()
+        file.parent()
+            .map(Path::to_owned)
+            .into_iter()
+            .chain(self.header_dirs.iter().cloned())
+            .collect()
     }
 }

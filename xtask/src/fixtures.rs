@@ -27,7 +27,8 @@ pub fn all() -> Result<Vec<Fixture>> {
         if list.exists() {
             let listed: Vec<Fixture> = serde_json::from_str(&std::fs::read_to_string(&list)?)
                 .with_context(|| format!("cannot read {}", list.display()))?;
-            fixtures.extend(listed.into_iter().map(|it| Fixture { file: folder.join(it.file), ..it }));
+            fixtures
+                .extend(listed.into_iter().map(|it| Fixture { file: folder.join(it.file), ..it }));
         }
     }
     Ok(fixtures)
@@ -48,7 +49,9 @@ impl Fixture {
             match (flag.as_str(), value.split_once('=')) {
                 ("-D", _) => options.defines.push(value.clone()),
                 ("--function", _) => options.function = Some(value.clone()),
-                ("--param", Some((name, size))) => options.params.push((name.into(), size.parse()?)),
+                ("--param", Some((name, size))) => {
+                    options.params.push((name.into(), size.parse()?))
+                }
                 ("--temp", _) => options.temporaries.extend(names),
                 ("--stream", _) => options.streams.extend(names),
                 _ => bail!("`{flag} {value}` is not a flag of a fixture"),

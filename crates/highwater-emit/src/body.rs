@@ -116,7 +116,10 @@ impl<'k> Printer<'k> {
             return rest;
         }
         let mut is_own = |part: &Expr| part.place().is_some_and(|own| own.variable == variable);
-        if let [Statement { kind: StatementKind::Operation(expr), label: None, span, .. }, after @ ..] = rest
+        if let [
+            Statement { kind: StatementKind::Operation(expr), label: None, span, .. },
+            after @ ..,
+        ] = rest
             && let ExprKind::Assign { target, op: None, value } = &expr.kind
             && (target.variable, target.subscripts.len()) == (variable, 0)
             && !value.any(&mut is_own)
@@ -167,7 +170,9 @@ impl<'k> Printer<'k> {
                 let has_effect = expr.ty == Type::Void
                     || matches!(
                         expr.kind,
-                        ExprKind::Assign { .. } | ExprKind::Increment { .. } | ExprKind::Call { .. }
+                        ExprKind::Assign { .. }
+                            | ExprKind::Increment { .. }
+                            | ExprKind::Call { .. }
                     );
                 self.page.line(if has_effect { text + ";" } else { format!("(void)({text});") });
                 self.comment_after(statement.span);

@@ -75,12 +75,15 @@ impl Printer<'_> {
         let Some(place) = self.page.locate(self.names.kernel[control].span) else { return false };
         let body = self.original.unwrap_or(self.names.kernel).body.iter();
         let mut compound = body.filter(|statement| statement.children().next().is_some());
-        !compound.any(|own| self.page.locate(own.span).is_some_and(|all| all.contains(&place.start)))
+        !compound
+            .any(|own| self.page.locate(own.span).is_some_and(|all| all.contains(&place.start)))
     }
 
     fn is_static(&self, id: VariableId) -> bool {
         let (kernel, variable) = (self.names.kernel, &self.names.kernel[id]);
-        let bytes = kernel.declared_elements(id).map(|count| count.saturating_mul(variable.ty.bytes().into()));
+        let bytes = kernel
+            .declared_elements(id)
+            .map(|count| count.saturating_mul(variable.ty.bytes().into()));
         match variable.scope {
             Scope::Local => false,
             Scope::Static if variable.visible_after => true,

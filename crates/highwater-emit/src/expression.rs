@@ -174,8 +174,12 @@ impl Names<'_> {
                 Text(format!("{function}({})", arguments.join(", ")), Level::Primary)
             }
             ExprKind::Address { place, .. } => {
-                let is_element = place.subscripts.len() == self.kernel[place.variable].extents.len();
-                Text(format!("{}{}", if is_element { "&" } else { "" }, self.place(place)), Level::Prefix)
+                let is_element =
+                    place.subscripts.len() == self.kernel[place.variable].extents.len();
+                Text(
+                    format!("{}{}", if is_element { "&" } else { "" }, self.place(place)),
+                    Level::Prefix,
+                )
             }
             _ => Text(String::new(), Level::Primary),
         }
@@ -231,7 +235,9 @@ impl Names<'_> {
         };
         let first = match first {
             Text(text, own) if own == level && chains => text,
-            Text(text, _) if text.starts_with('!') && level >= Level::Bitwise => format!("({text})"),
+            Text(text, _) if text.starts_with('!') && level >= Level::Bitwise => {
+                format!("({text})")
+            }
             first => first.at_least(operands),
         };
         let space = if op == Op::Comma { "" } else { " " };
@@ -241,7 +247,13 @@ impl Names<'_> {
 
 fn integer(value: i128, ty: Type) -> Text {
     let suffix = match ty.promoted() {
-        Type::Int { bits: 32, signed } => if signed { "" } else { "u" },
+        Type::Int { bits: 32, signed } => {
+            if signed {
+                ""
+            } else {
+                "u"
+            }
+        }
         Type::Int { signed: true, .. } => "LL",
         _ => "ULL",
     };
@@ -249,6 +261,8 @@ fn integer(value: i128, ty: Type) -> Text {
         Some((least, _)) if value == least && least < 0 => {
             Text(format!("{}{suffix} - 1", value + 1), Level::Sum)
         }
-        _ => Text(format!("{value}{suffix}"), if value < 0 { Level::Prefix } else { Level::Primary }),
+        _ => {
+            Text(format!("{value}{suffix}"), if value < 0 { Level::Prefix } else { Level::Primary })
+        }
     }
 }

@@ -105,7 +105,8 @@ impl<'k> Names<'k> {
                 }
                 _ => plain_path(names.claim(&variable.name), variable),
             };
-            if declared.is_some_and(|own| !variable.is_as_declared() || own.path != names.paths[index])
+            if declared
+                .is_some_and(|own| !variable.is_as_declared() || own.path != names.paths[index])
             {
                 names.changed.insert(old);
             }

@@ -104,7 +104,8 @@ pub(crate) fn replacement(
         matches!(own.declaration.as_ref().map(|own| &own.site), Some(Site::Exclusive { .. }))
     });
     let withdrawn: HashSet<_> = withdrawn.filter_map(names::root).collect();
-    let is_unused = |name: &&String| !used.contains(name.as_str()) && !withdrawn.contains(name.as_str());
+    let is_unused =
+        |name: &&String| !used.contains(name.as_str()) && !withdrawn.contains(name.as_str());
     let unused = kernel.surroundings.mentions.iter().filter(is_unused);
     let unused: Vec<_> = unused.map(|name| format!("(void){name};")).collect();
     if !unused.is_empty() {
@@ -136,9 +137,13 @@ fn check_sizes(kernel: &Kernel, page: &mut Page<'_>) {
     for size in kernel.sizes.iter().filter(|size| size.pinned) {
         let (name, Some(value)) = (&size.name, size.value) else { continue };
         page.line(if size.compile_time {
-            format!("{assertion}({name} == {value}, \"this code holds only for {name} = {value}\");")
+            format!(
+                "{assertion}({name} == {value}, \"this code holds only for {name} = {value}\");"
+            )
         } else {
-            format!("if ({name} != {value}) __builtin_trap(); /* This code holds for no other value. */")
+            format!(
+                "if ({name} != {value}) __builtin_trap(); /* This code holds for no other value. */"
+            )
         });
     }
 }
@@ -152,7 +157,11 @@ fn withdrawn_declarations(source: &[u8], kernel: &Kernel) -> Result<Vec<Edit>, R
             variable.declaration.as_ref().map(|own| &own.site)
             && !(variable.is_as_declared() && usage.accessed.contains(&Object::Variable(id)))
         {
-            declarations.entry(*whole).or_insert((declarators, BTreeSet::new())).1.insert(*position);
+            declarations
+                .entry(*whole)
+                .or_insert((declarators, BTreeSet::new()))
+                .1
+                .insert(*position);
         }
     }
     let range = |span: &Span| span.start as usize..span.end as usize;
@@ -162,7 +171,10 @@ fn withdrawn_declarations(source: &[u8], kernel: &Kernel) -> Result<Vec<Edit>, R
         if left.is_empty() {
             return Some((with_its_line(source, range(&whole))?, Vec::new()));
         }
-        Some((range(declarators.first()?).start..range(declarators.last()?).end, left.join(&b", "[..])))
+        Some((
+            range(declarators.first()?).start..range(declarators.last()?).end,
+            left.join(&b", "[..]),
+        ))
     };
     declarations.into_iter().map(edit).collect::<Option<_>>().ok_or_else(stale)
 }

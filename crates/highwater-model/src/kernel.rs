@@ -225,7 +225,9 @@ impl Variable {
 
     /// Whether it still has the type and the extents with which the user's file declares it.
     pub fn is_as_declared(&self) -> bool {
-        self.declaration.as_ref().is_some_and(|own| own.ty == self.ty && own.extents == self.extents)
+        self.declaration
+            .as_ref()
+            .is_some_and(|own| own.ty == self.ty && own.extents == self.extents)
     }
 
     /// Whether the last value written to each element stays live to the end.

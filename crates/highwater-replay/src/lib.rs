@@ -56,6 +56,26 @@ pub fn run(kernel: &Kernel, visitor: &mut impl Visitor) -> Result<(), Refusal> {
     machine::run(&Program::new(kernel)?, visitor, &mut |_| {})
 }
 
+/// For each variable with no outermost extent, one more than the greatest row-major address that
+/// `kernel` may touch. It is 0 for the others.
+pub fn reach(kernel: &Kernel) -> Result<Vec<u128>, Refusal> {
+    struct Reach(Vec<u128>);
+    impl Visitor for Reach {
+        fn access(&mut self, site: &Site, address: i64, _: &Cursor<'_>) {
+            let known = &mut self.0[site.variable.0];
+            *known = u128::try_from(address).map_or(0, |address| address + 1).max(*known);
+        }
+    }
+    let is_open =
+        |own: &highwater_model::Variable| own.extents.first().is_some_and(Option::is_none);
+    let mut reach = Reach(vec![0; kernel.variables.len()]);
+    if kernel.variables.iter().any(is_open) {
+        run(kernel, &mut reach)?;
+    }
+    let both = reach.0.into_iter().zip(&kernel.variables);
+    Ok(both.map(|(count, own)| if is_open(own) { count } else { 0 }).collect())
+}
+
 /// The peak storage of `kernel`.
 pub fn analyze(kernel: &Kernel) -> Result<Storage, Refusal> {
     analyze_with_progress(kernel, &mut |_| {})

@@ -12,11 +12,14 @@
 //! # Ok::<(), highwater_model::Refusal>(())
 //! ```
 
+mod compare;
+pub mod fixtures;
 mod generate;
 mod sample;
 mod shrink_kernel;
 mod truth;
 
+pub use compare::{Scrutiny, Source};
 pub use generate::{Family, generate};
 pub use sample::Sample;
 pub use shrink_kernel::shrink_kernel;

@@ -38,8 +38,12 @@ fn remove(body: &mut Vec<Statement>, position: &mut usize) -> bool {
         *position -= 1;
         let is_removed = match &mut body[index].kind {
             StatementKind::For(header) => remove(&mut header.body, position),
-            StatementKind::While { body, .. } | StatementKind::Block(_, body) => remove(body, position),
-            StatementKind::If { then, otherwise, .. } => remove(then, position) || remove(otherwise, position),
+            StatementKind::While { body, .. } | StatementKind::Block(_, body) => {
+                remove(body, position)
+            }
+            StatementKind::If { then, otherwise, .. } => {
+                remove(then, position) || remove(otherwise, position)
+            }
             _ => false,
         };
         if is_removed {

@@ -26,7 +26,8 @@ fn a_model_loses_the_statements_and_sizes_that_its_property_does_not_need() {
         builder.assign(a.at([i.clone()]), 0);
         builder.assign(b.at([i]), 1);
     });
-    let holds_five = |kernel: &Kernel| highwater_replay::analyze(kernel).unwrap().variables[1].peak >= 5;
+    let holds_five =
+        |kernel: &Kernel| highwater_replay::analyze(kernel).unwrap().variables[1].peak >= 5;
     let small = shrink_kernel(&builder.finish().unwrap(), holds_five);
     let storage = highwater_replay::analyze(&small).unwrap();
     assert_eq!([storage.variables[0].peak, storage.variables[1].peak], [0, 7]);

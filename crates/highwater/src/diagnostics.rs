@@ -50,7 +50,9 @@ fn print(level: &Level<'_>, diagnostics: &[Diagnostic], files: &[PathBuf]) {
                 let snippet = Snippet::source(line).line_start(span.line as usize).path(path);
                 group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));
             }
-            (Some(path), None) => group = group.element(Origin::path(path).line(span.line as usize)),
+            (Some(path), None) => {
+                group = group.element(Origin::path(path).line(span.line as usize))
+            }
             (None, _) => {}
         }
         if let Some(help) = &diagnostic.help {
@@ -91,8 +93,10 @@ impl<'a> Sources<'a> {
 
     pub fn excerpt(&mut self, span: Span) -> Option<Excerpt> {
         let path = self.files.get(span.file as usize).filter(|_| span.is_known())?;
-        let bytes =
-            self.contents.entry(span.file).or_insert_with(|| std::fs::read(path).unwrap_or_default());
+        let bytes = self
+            .contents
+            .entry(span.file)
+            .or_insert_with(|| std::fs::read(path).unwrap_or_default());
         let (before, after) = bytes.split_at_checked(span.start as usize)?;
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
         let (before, after) = (before.rsplit(is_break).next()?, after.split(is_break).next()?);

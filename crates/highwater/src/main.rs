@@ -4,6 +4,7 @@ mod analyze;
 mod diagnostics;
 mod input;
 mod output;
+mod rewrite;
 mod units;
 
 use std::io::IsTerminal;

@@ -49,7 +49,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         options.include_dirs = corpus.include_dirs(file);
         options.defines.clone_from(&arguments.defines);
         let kernel = highwater_frontend::read(file, &options).map(|parsed| parsed.kernel);
-        match kernel.map_err(Into::into).and_then(|kernel| measure(&binary, file, &options, &kernel)) {
+        match kernel
+            .map_err(Into::into)
+            .and_then(|kernel| measure(&binary, file, &options, &kernel))
+        {
             Ok(row) => rows.push(row),
             Err(error) => eprintln!("{} is passed over: {error:#}", file.display()),
         }
@@ -61,7 +64,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn build_highwater() -> Result<PathBuf> {
     let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
-    let built = Command::new(cargo).args(["build", "--quiet", "--release", "-p", "highwater"]).status()?;
+    let built =
+        Command::new(cargo).args(["build", "--quiet", "--release", "-p", "highwater"]).status()?;
     ensure!(built.success(), "cannot build highwater");
     Ok(std::env::current_exe()?.with_file_name("highwater"))
 }
@@ -131,17 +135,24 @@ fn summary(rows: &[Row]) -> String {
         let logs = rows.iter().map(|row| row.peer.time.div_duration_f64(time(row)).ln());
         let (own, mean) = (total(time), (logs.sum::<f64>() / rows.len() as f64).exp());
         let ratio = peer / own;
-        format!("{name}: {own:.2} s, {ratio:.1} times faster in total, {mean:.1} in the geometric mean")
+        format!(
+            "{name}: {own:.2} s, {ratio:.1} times faster in total, {mean:.1} in the geometric mean"
+        )
     };
     let mut lines = vec![
         format!("barvinok: {peer:.2} s for {} kernels", rows.len()),
         compared("whole processes", |row| row.process),
         compared("analysis alone", |row| row.analysis),
     ];
-    let (operations, times): (Vec<f64>, Vec<Duration>) = rows.iter().filter_map(|row| row.replay).unzip();
+    let (operations, times): (Vec<f64>, Vec<Duration>) =
+        rows.iter().filter_map(|row| row.replay).unzip();
     if !times.is_empty() {
         let rate = operations.iter().sum::<f64>() / times.iter().sum::<Duration>().as_secs_f64();
-        lines.push(format!("replay: {:.0} million operations a second over {} kernels", rate / 1e6, times.len()));
+        lines.push(format!(
+            "replay: {:.0} million operations a second over {} kernels",
+            rate / 1e6,
+            times.len()
+        ));
     }
     lines.join("\n")
 }

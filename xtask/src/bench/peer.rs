@@ -28,10 +28,10 @@ pub fn time(kernel: &Kernel) -> Result<Answer> {
     script.write_all(Script::new(kernel)?.text().as_bytes())?;
     let program = std::env::var_os("ISCC").map_or("iscc".into(), PathBuf::from);
     let start = Instant::now();
-    let output = Command::new(&program)
-        .stdin(Stdio::from(script.reopen()?))
-        .output()
-        .with_context(|| format!("cannot run {}: install barvinok, or set ISCC", program.display()))?;
+    let output =
+        Command::new(&program).stdin(Stdio::from(script.reopen()?)).output().with_context(
+            || format!("cannot run {}: install barvinok, or set ISCC", program.display()),
+        )?;
     let time = start.elapsed();
     let (printed, errors) =
         (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
@@ -62,7 +62,8 @@ impl Script {
         for (id, variable) in kernel.each_variable().filter(|(_, variable)| !variable.constant) {
             ensure!(!variable.streamed, "`{}` is streamed", variable.name);
             let (index, element) = (id.0, names(variable.extents.len()));
-            let (input, output) = (format!("In{index}[{element}]"), format!("Out{index}[{element}]"));
+            let (input, output) =
+                (format!("In{index}[{element}]"), format!("Out{index}[{element}]"));
             script.writes.push(format!("{input} -> V{index}[{element}]"));
             script.boundary.push((input, vec!["0".into()], "true".into()));
             if variable.keeps_outputs() {
@@ -160,7 +161,14 @@ impl Script {
             relation(&self.writes),
             relation(&self.reads),
             relation(&self.outputs),
-            schedule(&self.boundary.iter().filter(|own| own.0.starts_with('T')).cloned().collect::<Vec<_>>()),
+            schedule(
+                &self
+                    .boundary
+                    .iter()
+                    .filter(|own| own.0.starts_with('T'))
+                    .cloned()
+                    .collect::<Vec<_>>()
+            ),
         )
     }
 }

@@ -7,7 +7,8 @@ use super::table;
 use crate::fixtures::Fixture;
 
 pub fn report(fixtures: &[Fixture]) -> Result<String> {
-    let mut table = table(&["kernel", "declared", "exact", "estimated", "holes below 2 filled", "solid"]);
+    let mut table =
+        table(&["kernel", "declared", "exact", "estimated", "holes below 2 filled", "solid"]);
     let is_shown = |fixture: &&Fixture| {
         fixture.name().starts_with("holes_")
             || fixture.file.parent().is_some_and(|folder| folder.ends_with("estimator"))
@@ -19,7 +20,11 @@ pub fn report(fixtures: &[Fixture]) -> Result<String> {
         let mut row = vec![fixture.name(), declared.sum::<u128>().to_string(), exact.to_string()];
         for holes in [Holes::Keep, Holes::FillBelow(2), Holes::FillAll] {
             let peak = analyze_with(&kernel, &Options::with_holes(holes))?.storage.elements;
-            row.push(format!("{}{}", if peak.precision.is_exact() { "" } else { "≤ " }, peak.value));
+            row.push(format!(
+                "{}{}",
+                if peak.precision.is_exact() { "" } else { "≤ " },
+                peak.value
+            ));
         }
         table.add_row(row);
     }

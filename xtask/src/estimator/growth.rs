@@ -13,9 +13,11 @@ pub fn report() -> Result<String> {
     for count in [10, 100, 1_000, 10_000] {
         // The squares modulo a prime give lengths from 1 to 7 that show no short period.
         let lengths: Vec<i64> = (0..count).map(|index| index * index % 10_007 % 7 + 1).collect();
-        let (kernel, template, options) = (kernel(&lengths)?, template(&lengths), Options::default());
+        let (kernel, template, options) =
+            (kernel(&lengths)?, template(&lengths), Options::default());
         let storage = highwater_estimate::analyze(&kernel)?;
-        let is_right = storage.is_exact() && storage.elements.value == template.peak(&options)?.elements;
+        let is_right =
+            storage.is_exact() && storage.elements.value == template.peak(&options)?.elements;
         ensure!(is_right, "the two entries disagree on {count} segments");
         let times = [
             microseconds(|| highwater_estimate::analyze(&kernel)),

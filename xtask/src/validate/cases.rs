@@ -52,15 +52,19 @@ pub struct Loaded {
 
 pub fn gather(arguments: &Arguments) -> Result<Vec<Case>> {
     let listed = if arguments.no_fixtures { Vec::new() } else { fixtures::all()? };
-    let fixture =
-        |it: Fixture| Case { group: "fixtures".into(), name: it.name(), source: Source::Fixture(it) };
+    let fixture = |it: Fixture| Case {
+        group: "fixtures".into(),
+        name: it.name(),
+        source: Source::Fixture(it),
+    };
     let mut cases: Vec<_> = listed.into_iter().map(fixture).collect();
     for dir in &arguments.corpus {
         let corpus = Corpus::find(dir)?;
         ensure!(!corpus.files.is_empty(), "{} holds no C file", dir.display());
         for file in &corpus.files {
             let mut options = Options::default();
-            options.include_dirs = [arguments.include_dirs.clone(), corpus.include_dirs(file)].concat();
+            options.include_dirs =
+                [arguments.include_dirs.clone(), corpus.include_dirs(file)].concat();
             options.defines.clone_from(&arguments.defines);
             let (group, name) = (dir.display().to_string(), file.display().to_string());
             cases.push(Case { group, name, source: Source::File(file.clone(), options) });
@@ -69,7 +73,11 @@ pub fn gather(arguments: &Arguments) -> Result<Vec<Case>> {
     for seed in (arguments.first_seed..u64::MAX).take(arguments.seeds.try_into()?) {
         let family = ROTATION[(seed % ROTATION.len() as u64) as usize];
         let source = Source::Generated { family, seed, as_c: seed % READ_AS_C == 9 };
-        cases.push(Case { group: family.name().into(), name: format!("{}-{seed}", family.name()), source });
+        cases.push(Case {
+            group: family.name().into(),
+            name: format!("{}-{seed}", family.name()),
+            source,
+        });
     }
     Ok(cases)
 }
@@ -82,11 +90,16 @@ impl Case {
 
     pub fn load(&self) -> Result<Loaded> {
         Ok(match &self.source {
-            Source::Fixture(it) => Loaded { kernel: it.kernel()?, known: Known::Listed(it.clone()) },
-            Source::File(path, options) => {
-                Loaded { kernel: highwater_frontend::read(path, options)?.kernel, known: Known::Nothing }
+            Source::Fixture(it) => {
+                Loaded { kernel: it.kernel()?, known: Known::Listed(it.clone()) }
             }
-            &Source::Generated { family, seed, as_c } => load_sample(&generate(family, seed), as_c)?,
+            Source::File(path, options) => Loaded {
+                kernel: highwater_frontend::read(path, options)?.kernel,
+                known: Known::Nothing,
+            },
+            &Source::Generated { family, seed, as_c } => {
+                load_sample(&generate(family, seed), as_c)?
+            }
         })
     }
 }

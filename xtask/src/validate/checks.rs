@@ -33,7 +33,12 @@ fn known_peaks(subject: &Subject) -> Vec<String> {
         Known::Listed(listed) => {
             let fault = |(name, value, precision): Figure<'_>| {
                 let total = (name == TOTAL_ELEMENTS).then_some(&listed.peak);
-                Fault::of(name, value, precision, Range::only(*total.or(listed.variables.get(name))?))
+                Fault::of(
+                    name,
+                    value,
+                    precision,
+                    Range::only(*total.or(listed.variables.get(name))?),
+                )
             };
             figures(&subject.kernel, storage).filter_map(fault).collect()
         }
@@ -58,7 +63,10 @@ fn agreement(subject: &Subject) -> Vec<String> {
             }
             let variables = kernel.variables.iter().zip(&storage.variables).zip(&theirs.variables);
             for ((variable, own), theirs) in variables.filter(|_| index < other_index) {
-                if own.precision.is_exact() && theirs.precision.is_exact() && own.role != theirs.role {
+                if own.precision.is_exact()
+                    && theirs.precision.is_exact()
+                    && own.role != theirs.role
+                {
                     let (name, own, theirs) = (&variable.name, own.role.name(), theirs.role.name());
                     lines.push(format!("{engine}: {name} is {own}, and {theirs} by {other}"));
                 }

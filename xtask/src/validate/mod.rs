@@ -96,9 +96,18 @@ fn examine(case: &Case, engines: &Engines) -> (Option<Measurement>, Vec<Disagree
 }
 
 /// Runs the engines and the checks, each of which gives at most one disagreement.
-fn judge(name: &str, loaded: Result<Loaded>, engines: &Engines) -> (Option<Subject>, Vec<Disagreement>) {
+fn judge(
+    name: &str,
+    loaded: Result<Loaded>,
+    engines: &Engines,
+) -> (Option<Subject>, Vec<Disagreement>) {
     let disagreement = |check: &'static str, faults: Vec<String>| {
-        (!faults.is_empty()).then(|| Disagreement { case: name.into(), check, faults, reproducer: None })
+        (!faults.is_empty()).then(|| Disagreement {
+            case: name.into(),
+            check,
+            faults,
+            reproducer: None,
+        })
     };
     match loaded.map(|loaded| Subject::new(loaded, engines)) {
         Ok(subject) => {

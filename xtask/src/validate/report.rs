@@ -38,11 +38,13 @@ impl Measurement {
     pub fn new(case: &Case, subject: &Subject) -> Self {
         let estimate = subject.estimate.storage();
         let reference = subject.replay.storage().or(subject.exact.storage());
-        let speed_up = |other: &Outcome| Some(other.time()?.div_duration_f64(subject.estimate.time()?));
-        let refusals = subject.outcomes().into_iter().filter_map(|(engine, outcome)| match outcome {
-            Outcome::Refused(refusal) => Some((engine, refusal.to_string())),
-            _ => None,
-        });
+        let speed_up =
+            |other: &Outcome| Some(other.time()?.div_duration_f64(subject.estimate.time()?));
+        let refusals =
+            subject.outcomes().into_iter().filter_map(|(engine, outcome)| match outcome {
+                Outcome::Refused(refusal) => Some((engine, refusal.to_string())),
+                _ => None,
+            });
         Self {
             group: case.group.clone(),
             case: case.name.clone(),
@@ -53,7 +55,9 @@ impl Measurement {
                 Known::Oracle(truth) => Some(2 * truth.elements.greatest < truth.footprint),
                 _ => None,
             },
-            excess: estimate.zip(reference).map(|(estimate, reference)| excess(estimate, reference)),
+            excess: estimate
+                .zip(reference)
+                .map(|(estimate, reference)| excess(estimate, reference)),
             speed_ups: [&subject.exact, &subject.replay].map(speed_up),
         }
     }
@@ -91,10 +95,12 @@ struct Group {
 impl Group {
     fn new(name: &str, all: &[Measurement], disagreements: &[Disagreement]) -> Self {
         let own: Vec<_> = all.iter().filter(|measurement| measurement.group == name).collect();
-        let count = |wanted: &dyn Fn(&Measurement) -> bool| own.iter().filter(|it| wanted(it)).count();
+        let count =
+            |wanted: &dyn Fn(&Measurement) -> bool| own.iter().filter(|it| wanted(it)).count();
         let excesses: Vec<_> = own.iter().filter_map(|it| Some(100.0 * it.excess?[0])).collect();
         let speed_up = |engine: usize| {
-            let logs: Vec<_> = own.iter().filter_map(|it| Some(it.speed_ups[engine]?.ln())).collect();
+            let logs: Vec<_> =
+                own.iter().filter_map(|it| Some(it.speed_ups[engine]?.ln())).collect();
             mean(&logs).map(f64::exp)
         };
         let has_oracle = own.iter().any(|it| it.is_lean.is_some());
@@ -107,7 +113,8 @@ impl Group {
             exact: count(&|it| it.is_exact),
             within_one_percent: count(&|it| it.excess.is_some_and(|[_, worst]| worst <= 0.01)),
             below_half_footprint: has_oracle.then(|| count(&is_lean)),
-            below_half_footprint_and_exact: has_oracle.then(|| count(&|it| is_lean(it) && it.is_exact)),
+            below_half_footprint_and_exact: has_oracle
+                .then(|| count(&|it| is_lean(it) && it.is_exact)),
             mean_over_estimate_percent: mean(&excesses).unwrap_or(0.0),
             worst_over_estimate_percent: excesses.iter().copied().fold(0.0, f64::max),
             speed_up_over_exact: speed_up(0),

@@ -8,13 +8,12 @@ mod stubs;
 mod visits;
 
 use highwater_model::skeleton::{DoubtKind, Skeleton};
-use highwater_model::{Cause, Kernel, Refusal, Scope, Site, Type, VariableId};
+use highwater_model::{Cause, Kernel, Refusal, Scope, Site, Type};
 use visits::Visits;
 
 use crate::lex;
 use crate::splice::{Original, replacement};
 
-const PROLOGUE: &str = include_str!("prologue.c");
 const RUNTIME: &str = include_str!("runtime.c");
 
 /// Integer inputs stay below this, so that sums and products of a few do not overflow.
@@ -24,11 +23,11 @@ const INTEGER_LIMIT: u128 = 128;
 /// inputs, and compares the bits of all outputs and of the arguments to functions that have no
 /// body. It exits with 0 if they are equal, and else names the first that differs.
 ///
-/// `reached` gives the number of elements that a variable with no outermost extent needs.
+/// `reached` has, for each variable with no outermost extent, the number of elements that it needs.
 pub fn testbench(
     original: Original<'_>,
     kernel: &Kernel,
-    reached: &dyn Fn(VariableId) -> u128,
+    reached: &[u128],
 ) -> Result<Vec<u8>, Refusal> {
     let (region, old) = (original.region()?, original.kernel);
     refuse_exposed_declarations(original)?;
@@ -48,12 +47,12 @@ pub fn testbench(
 
     let first = if original.source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let mut text = original.edited(vec![
-        (0..first, PROLOGUE.into()),
+        (0..first, RUNTIME.into()),
         (start..start, format!("\n{entry}").into()),
         (region.start..region.start, opening.into()),
         (region.end..region.end, closing),
     ])?;
-    let ending = [String::from("\n"), driver(old), undefinitions(old), RUNTIME.into(), stubs::stubs(old)];
+    let ending = [String::from("\n"), driver(old), stubs::stubs(old)];
     text.extend(ending.concat().as_bytes());
     Ok(text)
 }
@@ -68,7 +67,8 @@ fn refuse_exposed_declarations(original: Original<'_>) -> Result<(), Refusal> {
     match exposed.next().filter(|_| !original.is_whole_function()) {
         Some(span) => {
             let message = "no testbench can be written, since code after the region uses this";
-            Err(Refusal::new(Cause::Unsupported, message, span).with_help("declare it before `#pragma scop`"))
+            Err(Refusal::new(Cause::Unsupported, message, span)
+                .with_help("declare it before `#pragma scop`"))
         }
         None => Ok(()),
     }
@@ -117,13 +117,6 @@ fn driver(kernel: &Kernel) -> String {
         None => format!("  {call};\n"),
     };
     text + "}\n"
-}
-
-/// The user's macros must not reach the headers and the code that follow.
-fn undefinitions(kernel: &Kernel) -> String {
-    let runtime: std::collections::BTreeSet<_> = lex::words(RUNTIME.as_bytes()).collect();
-    let clashes = kernel.surroundings.reserved.iter().filter(|name| runtime.contains(name.as_str()));
-    clashes.map(|name| format!("#undef {name}\n")).collect()
 }
 
 /// The runtime's name for the kind of number that `ty` is.

@@ -1,11 +1,25 @@
-#undef main
+/* A testbench written by highwater. Compile it with the flags of the kernel's own file, and run it.
+   It exits with 0 if the kernel as written and as rewritten give the same bits. */
+enum highwater_kind { HIGHWATER_TRUTH, HIGHWATER_INTEGER, HIGHWATER_REAL, HIGHWATER_COMPLEX };
+static int highwater_rewritten;
+static void highwater_call(void);
 
-/* The C library is reached by its symbols, so that no header meets the names of the file above. */
+/* An array has the address of its first element; a pointer has another, and may need memory. */
+#define HIGHWATER_REACH(x, count) \
+  if ((void *)&(x) != (void *)(x)) highwater_allocate((void *)&(x), (count) * sizeof *(x))
+#define HIGHWATER_SET(x, value) \
+  if ((x) != (value)) highwater_store((void *)&(x), sizeof(x), value)
+#define HIGHWATER_QUOTE(prefix, name) #prefix #name
+#define HIGHWATER_JOIN(prefix, name) HIGHWATER_QUOTE(prefix, name)
+#define HIGHWATER_SYMBOL(name) HIGHWATER_JOIN(__USER_LABEL_PREFIX__, name)
+
+/* The C library is reached by its symbols, so that no header meets the names of the file below. */
 int highwater_printf(const char *, ...) __asm__(HIGHWATER_SYMBOL(printf));
 void *highwater_realloc(void *, __SIZE_TYPE__) __asm__(HIGHWATER_SYMBOL(realloc));
 void highwater_exit(int) __asm__(HIGHWATER_SYMBOL(exit));
 void highwater_srand(unsigned) __asm__(HIGHWATER_SYMBOL(srand));
 int highwater_setrlimit(int, const unsigned long *) __asm__(HIGHWATER_SYMBOL(setrlimit));
+int highwater_execv(const char *, char **) __asm__(HIGHWATER_SYMBOL(execv));
 
 enum { HIGHWATER_CALLS = 4 };
 
@@ -161,12 +175,14 @@ void highwater_record_outputs(void) {
   highwater_outputs.length = 0;
 }
 
-int main(void) {
+int main(int count, char **arguments) {
 #ifdef __linux__
-  /* Kernels keep whole frames on the stack. 3 is RLIMIT_STACK. */
-  const unsigned long stack[2] = {1UL << 30, 1UL << 30};
-  highwater_setrlimit(3, stack);
+  /* Kernels keep whole frames on the stack, so start again with a large one. 3 is RLIMIT_STACK. */
+  const unsigned long stack[2] = {3UL << 30, 3UL << 30};
+  char *again[3] = {arguments[0], "again", 0};
+  if (count == 1 && highwater_setrlimit(3, stack) == 0) highwater_execv("/proc/self/exe", again);
 #endif
+  (void)count, (void)arguments;
   for (highwater_rewritten = 0; highwater_rewritten < 2; highwater_rewritten++)
     for (highwater_calls = 0; highwater_calls < HIGHWATER_CALLS; highwater_calls++) {
       highwater_state = 2463534242ULL * (highwater_calls + 1);
@@ -181,3 +197,6 @@ int main(void) {
                    HIGHWATER_CALLS);
   return 0;
 }
+
+#define main highwater_unused_main
+

@@ -13,7 +13,9 @@ pub fn stubs(kernel: &Kernel) -> String {
         if let ExprKind::Call { function, arguments, pure } = &call.kind
             && kernel.surroundings.externals.iter().any(|name| **name == **function)
         {
-            stubs.entry(function.clone()).or_insert_with(|| stub(function, arguments, call.ty, *pure));
+            stubs
+                .entry(function.clone())
+                .or_insert_with(|| stub(function, arguments, call.ty, *pure));
         }
     };
     kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut add));
@@ -37,12 +39,15 @@ fn stub(function: &str, arguments: &[Expr], result: Type, is_pure: bool) -> Stri
         }
     }
     let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
-    let header = format!("{} highwater_stub_{function}({parameters})", result.c_name().unwrap_or("void *"));
+    let header =
+        format!("{} highwater_stub_{function}({parameters})", result.c_name().unwrap_or("void *"));
     let value = match result {
         Type::Void | Type::Opaque { .. } => "(void)highwater_sum",
         _ if is_pure => "return highwater_sum > 0 && highwater_sum < 100 ? highwater_sum : 1",
         _ => "return (void)highwater_sum, 1 + highwater_random() % 100",
     };
     let ending = if matches!(result, Type::Opaque { .. }) { "  return 0;\n" } else { "" };
-    format!("\n__attribute__((weak)) {header} __asm__(HIGHWATER_SYMBOL({function}));\n{header} {{\n{body}  {value};\n{ending}}}\n")
+    format!(
+        "\n__attribute__((weak)) {header} __asm__(HIGHWATER_SYMBOL({function}));\n{header} {{\n{body}  {value};\n{ending}}}\n"
+    )
 }

@@ -7,7 +7,7 @@ use crate::names::is_declared_outside;
 
 pub struct Visits<'a> {
     pub kernel: &'a Kernel,
-    pub reached: &'a dyn Fn(VariableId) -> u128,
+    pub reached: &'a [u128],
     /// Integer inputs are below this.
     pub limit: u128,
 }
@@ -27,7 +27,11 @@ impl Visits<'_> {
                 || size.span.file != 0
                 || size.span.start < self.kernel.surroundings.function_start;
             if let (true, Some(value)) = (is_in_sight, size.value) {
-                text += &format!("{}HIGHWATER_SET({}, {value});\n", reach_structs(&size.name), size.name);
+                text += &format!(
+                    "{}HIGHWATER_SET({}, {value});\n",
+                    reach_structs(&size.name),
+                    size.name
+                );
             }
         }
         text
@@ -36,7 +40,9 @@ impl Visits<'_> {
     /// Fills the variables whose scope is `chosen`, and marks those that are outputs.
     pub fn prepare(&self, chosen: impl Fn(Scope) -> bool) -> String {
         let is_data = |own: &Variable| {
-            let is_argument = own.scope == Scope::Parameter && own.extents.is_empty() && !own.name.contains(['.', '>']);
+            let is_argument = own.scope == Scope::Parameter
+                && own.extents.is_empty()
+                && !own.name.contains(['.', '>']);
             is_declared_outside(own) && !own.constant && own.values.is_none() && !is_argument
         };
         let variables = self.kernel.each_variable();
@@ -54,7 +60,8 @@ impl Visits<'_> {
         };
         let row: u128 = (1..variable.extents.len()).filter_map(known).product();
         for (dimension, after) in parts.enumerate() {
-            let extent = known(dimension).unwrap_or_else(|| (self.reached)(id).div_ceil(row.max(1)));
+            let extent = known(dimension)
+                .unwrap_or_else(|| self.reached.get(id.0).unwrap_or(&0).div_ceil(row.max(1)));
             let index = format!("highwater_{dimension}");
             text += &format!(
                 "HIGHWATER_REACH({element}, {extent});\nfor (long long {index} = 0; {index} < {extent}; {index}++) {{ "
@@ -63,7 +70,9 @@ impl Visits<'_> {
         }
         let (kind, limit) = (kind_of(variable.ty), self.limit);
         let name = if variable.visible_after { format!("{:?}", variable.name) } else { "0".into() };
-        text += &format!("highwater_prepare({name}, (void *)&{element}, sizeof {element}, {kind}, {limit});");
+        text += &format!(
+            "highwater_prepare({name}, (void *)&{element}, sizeof {element}, {kind}, {limit});"
+        );
         Some(text + &" }".repeat(variable.extents.len()) + "\n")
     }
 
@@ -72,7 +81,9 @@ impl Visits<'_> {
         let visible = self.kernel.controls.iter().filter(|control| control.visible_after);
         visible
             .map(|control| &control.name)
-            .map(|name| format!("highwater_record({name:?}, &{name}, sizeof {name}, HIGHWATER_INTEGER);\n"))
+            .map(|name| {
+                format!("highwater_record({name:?}, &{name}, sizeof {name}, HIGHWATER_INTEGER);\n")
+            })
             .collect()
     }
 }

@@ -204,6 +204,11 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let (result, parameters) = match self.outline.globals.get(name) {
             Some(Global::Declared(declaration, position)) => {
                 let declarator = &declaration.declarators[*position];
+                let is_users = self.span(Tokens::at(declarator.token)).is_known() && !is_pure;
+                let externals = &mut self.done.kernel.surroundings.externals;
+                if is_users && !externals.iter().any(|known| known == name) {
+                    externals.push(name.to_owned());
+                }
                 is_pure |= declarator.is_pure;
                 if self.outline.first_declared(name) > self.region.tokens.first {
                     self.obstruct(&format!("`{name}` is declared after it"), span);

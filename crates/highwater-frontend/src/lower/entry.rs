@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use highwater_model::{Diagnostic, Scope, Site, Span};
+use highwater_model::{Diagnostic, Parameter, Scope, Site, Span};
 
 use super::call_site::statements_before;
 use super::expressions::Value;
@@ -176,6 +176,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
         };
         for parameter in function.parameters() {
             let binding = self.parameter(parameter, &constants);
+            let is_record = matches!(binding, Ok(Binding::Object(node)) if matches!(self.nodes[node].ty.shape, Shape::Record(_)));
+            let record = is_record.then(|| self.outline.unit.expanded(parameter.tokens));
+            self.done.kernel.surroundings.parameters.push(Parameter::new(parameter.name, record));
             self.bind_outer(parameter.name, binding);
         }
         if is_marked {
@@ -415,6 +418,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let span =
             Span { start: open.span.end, end: close.span.start.max(open.span.end), ..open.span };
         self.done.kernel.span = span;
+        self.done.kernel.surroundings.function_start =
+            unit.tokens[self.region.function.body.first].span.end;
         if !(open.is_written && close.is_written && open.span.file == 0 && close.span.file == 0) {
             self.obstruct("it starts or ends in a macro or in an included file", open.span);
         }

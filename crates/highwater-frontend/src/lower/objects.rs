@@ -211,7 +211,7 @@ impl<'a> Lowering<'_, 'a> {
         };
         self.respelled += usize::from(self.nodes[node].home.site == Site::Inside);
         match self.nodes[node].ty.shape {
-            Shape::Record(id) if self.records[id].is_union => {
+            Shape::Record(id) if self.records[id].is_union && !self.records[id].is_arena => {
                 self.union_member(node, subscripts, id, position, span)
             }
             _ => Ok(Object::Stored(self.member_node(node, position), subscripts)),

@@ -35,6 +35,9 @@ pub enum Shape {
 
 pub struct Record<'a> {
     pub is_union: bool,
+    /// Whether it is a union from highwater's own output, whose members never overwrite each
+    /// other's live values, and so are variables of their own.
+    pub is_arena: bool,
     is_irregular: bool,
     /// An anonymous member has an empty name.
     pub members: Vec<(&'a str, CType)>,
@@ -270,6 +273,7 @@ impl<'a> Lowering<'_, 'a> {
             let RecordSyntax { is_union, is_irregular, .. } = *syntax;
             self.records.push(Record {
                 is_union,
+                is_arena: syntax.tag.is_some_and(|tag| tag.starts_with("highwater_arena")),
                 is_irregular,
                 members: Vec::new(),
                 is_complete: false,

@@ -341,8 +341,10 @@ impl<'a> Parser<'a, '_> {
                 // An old-style definition lists names here, and declares them before its body.
                 let is_bare = !self.starts_type(0) && matches!(self.peek(1), "," | ")");
                 let int = || Rc::new(TypeSyntax::Keywords(Keywords::default()));
+                let first = self.at;
                 let base = if is_bare { int() } else { self.specifiers()?.ty };
-                let parameter = self.declarator(base)?;
+                let mut parameter = self.declarator(base)?;
+                parameter.tokens.first = first;
                 self.locals.push((parameter.name, false));
                 parameters.push(parameter);
             }

@@ -1,0 +1,167 @@
+//! Compile-and-compare: the check on all emitted C.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use highwater_emit::Original;
+use highwater_frontend::Options;
+use highwater_model::Kernel;
+use tempfile::TempDir;
+
+use crate::Sample;
+
+/// A C file and its kernel.
+pub struct Source {
+    /// The model.
+    pub kernel: Kernel,
+    text: Vec<u8>,
+    path: PathBuf,
+    options: Options,
+    scratch: TempDir,
+}
+
+/// How closely a rewritten kernel is looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// Its outputs are compared.
+    Outputs,
+    /// The same on two OpenMP threads.
+    Threads,
+    /// The same under the address and undefined-behaviour sanitizers. Its file must also raise no
+    /// new kind of warning, and be readable.
+    Full,
+}
+
+impl Source {
+    /// Reads `path` under `flags` of the command line, each followed by its value.
+    pub fn read(path: &Path, flags: &[impl AsRef<str>]) -> Result<Self> {
+        Self::read_in(tempfile::tempdir()?, path, flags)
+    }
+
+    /// Reads a file that holds `text`.
+    pub fn from_text(text: &str, flags: &[impl AsRef<str>]) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        let path = scratch.path().join("kernel.c");
+        std::fs::write(&path, text)?;
+        Self::read_in(scratch, &path, flags)
+    }
+
+    /// Reads a generated kernel from its C text.
+    pub fn from_sample(sample: &Sample) -> Result<Self> {
+        let roles = [("--temp", sample.temporaries()), ("--stream", sample.streams())];
+        let roles = roles.into_iter().filter(|(_, names)| !names.is_empty());
+        let flags: Vec<_> =
+            roles.flat_map(|(flag, names)| [flag.to_owned(), names.join(",")]).collect();
+        Self::from_text(&sample.to_c(), &flags)
+    }
+
+    fn read_in(scratch: TempDir, path: &Path, flags: &[impl AsRef<str>]) -> Result<Self> {
+        let mut options = Options::default();
+        for pair in flags.chunks(2) {
+            let [flag, value] = pair else { bail!("a flag has no value") };
+            let (flag, value) = (flag.as_ref(), value.as_ref());
+            let names = value.split(',').map(String::from);
+            match (flag, value.split_once('=')) {
+                ("-D", _) => options.defines.push(value.into()),
+                ("-I", _) => options.include_dirs.push(value.into()),
+                ("--function", _) => options.function = Some(value.into()),
+                ("--param", Some((name, size))) => {
+                    options.params.push((name.into(), size.parse()?))
+                }
+                ("--temp", _) => options.temporaries.extend(names),
+                ("--stream", _) => options.streams.extend(names),
+                ("--symbolic", _) => options.symbolic.extend(names),
+                _ => bail!("`{flag} {value}` is not a flag that selects a kernel"),
+            }
+        }
+        let kernel = highwater_frontend::read(path, &options)?.kernel;
+        options.include_dirs.extend(path.parent().map(Path::to_owned));
+        Ok(Self { kernel, text: std::fs::read(path)?, path: path.into(), options, scratch })
+    }
+
+    fn original(&self) -> Original<'_> {
+        Original { source: &self.text, kernel: &self.kernel }
+    }
+
+    /// The whole file, with `rewritten` as its kernel.
+    pub fn rewritten_text(&self, rewritten: &Kernel) -> Result<String> {
+        let text = highwater_emit::rewrite_file(self.original(), rewritten)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
+    /// The kernel that is read back from [`Self::rewritten_text`].
+    pub fn reread(&self, rewritten: &Kernel) -> Result<Kernel> {
+        let path = self.write("rewritten", self.rewritten_text(rewritten)?.as_bytes())?;
+        let mut options = self.options.clone();
+        options.function = Some(self.kernel.name.clone());
+        options.temporaries.clear();
+        Ok(highwater_frontend::read(&path, &options)?.kernel)
+    }
+
+    /// Fails, with the emitted C, unless `rewritten` computes what the file's own text does.
+    pub fn compare(&self, rewritten: &Kernel, scrutiny: Scrutiny) -> Result<()> {
+        let text = self.rewritten_text(rewritten)?;
+        self.check(rewritten, &text, scrutiny).with_context(|| format!("in this output:\n{text}"))
+    }
+
+    fn check(&self, rewritten: &Kernel, text: &str, scrutiny: Scrutiny) -> Result<()> {
+        let reached = highwater_replay::reach(&self.kernel)?;
+        let bench = highwater_emit::testbench(self.original(), rewritten, &reached)?;
+        let (bench, program) = (self.write("bench", &bench)?, self.scratch.path().join("bench"));
+        let flags: &[&str] = match scrutiny {
+            Scrutiny::Outputs => &[],
+            Scrutiny::Threads => &["-fopenmp"],
+            Scrutiny::Full => &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+        };
+        let linking = ["-w", "-ffunction-sections", "-Wl,--gc-sections", "-lm", "-o"];
+        succeed(self.compiler(&bench).args(flags).args(linking).arg(&program))?;
+        succeed(
+            Command::new(&program)
+                .env("OMP_NUM_THREADS", "2")
+                .env("ASAN_OPTIONS", "detect_leaks=0"),
+        )?;
+        if scrutiny == Scrutiny::Full {
+            let new = self.warnings(&self.write("rewritten", text.as_bytes())?)?;
+            ensure!(
+                new.is_empty() || new.is_subset(&self.warnings(&self.path)?),
+                "new warnings: {new:?}"
+            );
+            self.reread(rewritten).context("the output cannot be read")?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, stem: &str, text: &[u8]) -> Result<PathBuf> {
+        let path = self.scratch.path().join(stem).with_extension("c");
+        std::fs::write(&path, text)?;
+        Ok(path)
+    }
+
+    fn compiler(&self, file: &Path) -> Command {
+        let mut command = Command::new("cc");
+        command.args(self.options.defines.iter().map(|define| format!("-D{define}")));
+        for directory in &self.options.include_dirs {
+            command.arg("-I").arg(directory);
+        }
+        command.arg("-pipe").arg(file);
+        command
+    }
+
+    /// The flags of the warnings that `file` raises.
+    fn warnings(&self, file: &Path) -> Result<BTreeSet<String>> {
+        let report = succeed(self.compiler(file).args(["-Wall", "-Wextra", "-S", "-o", "-"]))?;
+        let flags = report.lines().filter_map(|line| line.rsplit_once("[-W"));
+        Ok(flags.map(|(_, flag)| flag.trim_end_matches(']').to_owned()).collect())
+    }
+}
+
+/// Runs `command`, and returns what it wrote to stderr.
+fn succeed(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{command:?} ended with {}:\n{stderr}{stdout}", output.status);
+    Ok(stderr.into_owned())
+}
