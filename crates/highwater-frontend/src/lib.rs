@@ -23,6 +23,7 @@ mod control;
 mod flags;
 mod lower;
 mod make;
+mod overruns;
 mod syntax;
 mod text;
 mod tidy;
@@ -111,6 +112,15 @@ pub fn read(path: &Path, options: &Options) -> Result<Parsed, Error> {
 
 fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Vec<Diagnostic>> {
     let unit = text::Unit::new(input);
+    if let Some((name, span)) =
+        options.symbolic.iter().find_map(|name| Some((name, unit.test_of(name)?)))
+    {
+        let message =
+            format!("`{name}` cannot stay a name, because the preprocessor tests its value");
+        return Err(vec![
+            Diagnostic::new(message, span).with_help("analyse each value on its own, with `-D`"),
+        ]);
+    }
     let outline = syntax::Outline::new(&unit);
     let region =
         lower::find_region(&outline, options.function.as_deref()).map_err(|fault| vec![fault])?;
@@ -134,6 +144,7 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
         }
         lowered.kernel.validate().map_err(|refusal| vec![refusal.diagnostic])?;
         lowered.warnings.append(&mut classes.warnings);
+        lowered.warnings.extend(overruns::possible_overruns(&lowered.kernel));
         return Ok(Parsed { kernel: lowered.kernel, warnings: lowered.warnings });
     }
 }

@@ -16,6 +16,7 @@ use highwater_model::{
 use super::forward::Forward;
 use super::jumps::{self, has_exit};
 use super::linear::{self, Linear, Replacement, bits, is_exact};
+use super::recurrences::{self, Forms, Recurrence, Solved};
 use super::trips::{Induction, Trips, trips};
 use crate::make::{self, OFFSET};
 
@@ -27,6 +28,13 @@ struct Loop {
     /// The scalar that each of its stand-ins stands for.
     scalars: BTreeMap<ControlId, ControlId>,
     inductions: Vec<Induction>,
+    solved: Vec<Solved>,
+}
+
+impl Loop {
+    fn forms(&self) -> Forms<'_> {
+        Forms { inductions: &self.inductions, solved: &self.solved }
+    }
 }
 
 /// The header that a loop gets.
@@ -205,14 +213,13 @@ impl Forward<'_> {
         self.substitute(&mut condition);
         let body = self.body(body);
         let last = self.values.undo(mark);
-        let mut inductions = Vec::new();
+        let (mut inductions, mut others) = (Vec::new(), Vec::new());
         for (&stand_in, &scalar) in &scalars {
             let ty = self.kernel[scalar].ty;
-            let step = last.get(&scalar.0).and_then(|values| {
-                let mut sum = Linear::of(values[0].as_deref()?, Some(bits(ty)))
-                    .filter(|_| ty != Type::Bool)?;
-                (sum.take(stand_in) == 1).then(|| sum.build(Induction::working_type(ty), span))?
-            });
+            let next = last.get(&scalar.0).and_then(|values| values[0].as_deref());
+            let step = next
+                .filter(|_| ty != Type::Bool)
+                .and_then(|next| step_of(next, stand_in, ty, span));
             if let Some(step) =
                 step.filter(|step| !linear::mentions(step, &mut |own| scalars.contains_key(&own)))
             {
@@ -223,10 +230,14 @@ impl Forward<'_> {
                     start: self.values.get(scalar.0).as_deref().cloned(),
                     step,
                 });
+            } else if let (Some(start), Some(next)) = (self.values.get(scalar.0), next) {
+                others.push(Recurrence { stand_in, start: (*start).clone(), next: next.clone() });
             }
         }
+        let solved =
+            recurrences::solve(self.kernel, others, &inductions, &|own| scalars.contains_key(&own));
         scalars.values().for_each(|scalar| self.values.set(scalar.0, None));
-        Loop { condition, body, span, scalars, inductions }
+        Loop { condition, body, span, scalars, inductions, solved }
     }
 
     fn add_control(&mut self, control: Control) -> ControlId {
@@ -299,10 +310,10 @@ impl Forward<'_> {
         let natural = self.natural_header(found, count.as_ref(), breaks.is_some());
         let header = natural.unwrap_or_else(|| self.counter_header(count.as_ref(), found.span));
         if let Some(count) = count.as_ref().filter(|_| breaks.is_none() || breaks_last) {
-            let lasts = found.inductions.iter().map(|own| {
-                Some((own.scalar, own.after(&count.count)?, own.scalar != header.iterator))
-            });
-            after.extend(lasts.flatten());
+            let mut lasts = found.forms().values_at(&count.count);
+            after.extend(found.scalars.iter().filter_map(|(stand_in, &scalar)| {
+                Some((scalar, lasts.remove(stand_in)?, scalar != header.iterator))
+            }));
         }
         Some(self.with_header(found, header, count, breaks))
     }
@@ -370,6 +381,7 @@ impl Forward<'_> {
         let replaces = Some(own.stand_in);
         if own.start.is_none() {
             found.inductions.iter_mut().for_each(|other| other.start = None);
+            found.solved.clear();
         }
         Some(Header { iterator, start, step, count, replaces })
     }
@@ -396,14 +408,8 @@ impl Forward<'_> {
         breaks: Option<Expr>,
     ) -> ForLoop {
         let now = make::control(header.iterator, header.start.ty, found.span);
-        let values_at = |count: &Expr| -> HashMap<_, _> {
-            found
-                .inductions
-                .iter()
-                .filter_map(|own| Some((own.stand_in, own.after(count)?)))
-                .collect()
-        };
-        let mut closed = values_at(&header.count);
+        found.forms().pin_sizes(self.kernel);
+        let mut closed = found.forms().values_at(&header.count);
         closed.extend(header.replaces.map(|stand_in| (stand_in, now.clone())));
         let mut limit = None;
         match (count.filter(|_| header.replaces.is_none()), breaks) {
@@ -414,8 +420,11 @@ impl Forward<'_> {
                 )
             }
             (None, Some(mut breaks)) => {
-                let mut earlier =
-                    values_at(&make::binary_with(BinaryOp::Subtract, header.count.clone(), 1));
+                let mut earlier = found.forms().values_at(&make::binary_with(
+                    BinaryOp::Subtract,
+                    header.count.clone(),
+                    1,
+                ));
                 earlier.extend(header.replaces.map(|own| {
                     (own, make::binary_with(BinaryOp::Subtract, now.clone(), header.step))
                 }));
@@ -475,6 +484,16 @@ impl Forward<'_> {
         });
         found.body.splice(0..0, copies);
     }
+}
+
+/// What `next` adds to `stand_in`, a scalar of type `ty`, if it is a sum with that in it.
+fn step_of(next: &Expr, stand_in: ControlId, ty: Type, span: Span) -> Option<Expr> {
+    if let ExprKind::Select(condition, then, otherwise) = &next.kind {
+        let [then, otherwise] = [then, otherwise].map(|arm| step_of(arm, stand_in, ty, span));
+        return Some(make::select((**condition).clone(), then?, otherwise?));
+    }
+    let mut sum = Linear::of(next, Some(bits(ty)))?;
+    (sum.take(stand_in) == 1).then(|| sum.build(Induction::working_type(ty), span))?
 }
 
 /// Whether `statement` is an `if` that only jumps.

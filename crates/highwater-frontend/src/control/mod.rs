@@ -7,6 +7,7 @@ mod forward;
 mod jumps;
 mod linear;
 mod loops;
+mod recurrences;
 mod trail;
 mod trips;
 

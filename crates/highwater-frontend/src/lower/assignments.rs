@@ -5,7 +5,7 @@ use highwater_model::{BinaryOp, Expr, ExprKind, Span, StatementKind, Type};
 use super::expressions::{Value, as_number};
 use super::objects::Object;
 use super::types::Shape;
-use super::{Lowering, Result, invalid, refuse};
+use super::{Fault, Lowering, Result, invalid, refuse};
 use crate::make;
 use crate::syntax::ast::{self, ExprKind as Syntax};
 
@@ -97,7 +97,10 @@ impl<'a> Lowering<'_, 'a> {
             None => operand,
         };
         self.assign(target.clone(), value, false, span)?;
-        let new = self.read(target, span)?;
+        let new = match (self.read(target, span), &undo) {
+            (Err(Fault::Ambiguous(node)), None) => Value::Several(node),
+            (other, _) => other?,
+        };
         match undo {
             Some(op) => self.operate(op, new, one(), span),
             None => Ok(new),

@@ -23,7 +23,9 @@ pub fn statements_before<'s, 'a>(
     let (mut before, mut is_in_loop) = (Vec::new(), false);
     loop {
         before.extend(list.iter().take_while(|statement| statement.tokens.end <= at));
-        let holds = |statement: &&ast::Statement<'a>| statement.tokens.range().contains(&at);
+        let holds = |statement: &&ast::Statement<'a>| {
+            (statement.tokens.first + 1..statement.tokens.end).contains(&at)
+        };
         list = match list.iter().find(holds).map(|statement| &statement.kind) {
             Some(StatementKind::Compound(inner)) => inner,
             Some(StatementKind::If(_, then, otherwise)) => {

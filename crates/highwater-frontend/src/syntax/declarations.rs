@@ -119,6 +119,7 @@ impl<'a> Parser<'a, '_> {
         let (mut storage, mut keywords, mut named) = (Storage::Automatic, None, None);
         let (mut is_const, mut is_volatile, mut is_pure, first) = (false, false, false, self.at);
         loop {
+            while self.at > first && self.eat("#") {}
             self.eat("__extension__");
             let attributes = self.attributes()?;
             is_pure |= attributes.is_pure;

@@ -218,6 +218,14 @@ impl<'a> Parser<'a, '_> {
                 self.skip_brackets()?;
                 ExprKind::Unread(token.text)
             }
+            // `assert` expands to one.
+            (Kind::Word, "static_cast") if self.unit.is_cpp => {
+                self.take();
+                self.expect("<")?;
+                let ty = self.type_name()?;
+                self.expect(">")?;
+                ExprKind::Cast(ty, Box::new(self.nested(Self::primary)?))
+            }
             (Kind::Word, word) if self.unit.is_cpp && CPP_WORDS.contains(&word) => {
                 return Err(real_cpp(&format!("`{word}`"), token));
             }

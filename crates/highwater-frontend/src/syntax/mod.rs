@@ -20,7 +20,7 @@ const MAX_CHAIN: usize = 2000;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-const CPP_WORDS: [&str; 17] = [
+const CPP_WORDS: [&str; 16] = [
     "template",
     "class",
     "namespace",
@@ -33,7 +33,6 @@ const CPP_WORDS: [&str; 17] = [
     "virtual",
     "try",
     "throw",
-    "static_cast",
     "reinterpret_cast",
     "const_cast",
     "dynamic_cast",

@@ -155,6 +155,26 @@ impl<'a> Unit<'a> {
         })
     }
 
+    /// An `#if` or `#elif` of the user's that tests the value of the macro `name`.
+    pub fn test_of(&self, name: &str) -> Option<Span> {
+        self.sources.iter().zip(0..).find_map(|(bytes, file)| {
+            let found = Lexer::new(bytes).filter(|lexeme| lexeme.kind == Kind::Directive).find(
+                |directive| {
+                    let rest = &bytes[directive.start + 1..directive.end];
+                    let words: Vec<_> = Lexer::within_line(rest)
+                        .map(|word| &rest[word.start..word.end])
+                        .filter(|word| word != b"(")
+                        .collect();
+                    matches!(words[..], [b"if" | b"elif", ..])
+                        && words
+                            .windows(2)
+                            .any(|pair| pair[0] != b"defined" && pair[1] == name.as_bytes())
+                },
+            )?;
+            Some(Span { file, line: found.line, start: found.start as u32, end: found.end as u32 })
+        })
+    }
+
     /// `tokens` as C text, with every macro written out.
     pub fn expanded(&self, tokens: Tokens) -> String {
         let mut text = String::new();

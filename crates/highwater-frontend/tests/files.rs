@@ -1,0 +1,109 @@
+//! Files as people save and build them, and the choice of the kernel.
+
+use std::path::Path;
+
+use highwater_frontend::{Error, Options, Parsed, read};
+use highwater_model::StatementKind;
+
+const KERNEL: &str = "#define N \\\n  8\n// Größe\nvoid clear(int *x) {\n#pragma HLS pipeline II=1\n  for (int i = 0; i < N; i++)\n    x[i] = 0;\n}\n";
+
+fn read_as(name: &str, bytes: &[u8], options: &Options) -> Result<Parsed, Error> {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join(name);
+    std::fs::write(&path, bytes).unwrap();
+    read(&path, options)
+}
+
+fn peak(parsed: &Parsed) -> u128 {
+    highwater_replay::analyze(&parsed.kernel).unwrap().elements.value
+}
+
+#[test]
+fn encodings_line_ends_and_names_change_nothing() {
+    let variants = [
+        ("crlf.c", KERNEL.replace('\n', "\r\n").into_bytes()),
+        ("bom.c", format!("\u{feff}{KERNEL}").into_bytes()),
+        ("latin.c", KERNEL.chars().map(|letter| letter as u8).collect()),
+        ("my \"best\" größe.c", KERNEL.trim_end().into()),
+    ];
+    for (name, bytes) in variants {
+        let parsed = read_as(name, &bytes, &Options::default()).unwrap();
+        assert_eq!(peak(&parsed), 8, "{name}");
+        let mut found = Vec::new();
+        parsed.kernel.walk(|statement| match &statement.kind {
+            StatementKind::Pragma(text) => found.push((statement.span.line, text.as_bytes())),
+            StatementKind::Operation(expr) => {
+                found.push((
+                    expr.span.line,
+                    &bytes[expr.span.start as usize..expr.span.end as usize],
+                ));
+            }
+            _ => {}
+        });
+        assert_eq!(found, [(5, &b"HLS pipeline II=1"[..]), (7, b"x[i] = 0")], "{name}");
+    }
+}
+
+#[test]
+fn flags_come_from_a_compilation_database() {
+    let directory = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = directory.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        path
+    };
+    write("my headers/rows.h", "#define ROWS 3\n");
+    let text =
+        "#include <rows.h>\nvoid f(int *x) { for (int i = 0; i < ROWS * COLUMNS; i++) x[i] = 0; }";
+    let (listed, unlisted) = (write("f.c", text), write("g.c", text));
+    let entry = serde_json::json!([{
+        "directory": directory.path().join("build"),
+        "file": "../f.c",
+        "command": "gcc '-I../my headers' -D COLUMNS=5 -O2 -c ../f.c -o f.o",
+    }]);
+    let mut options = Options::default();
+    options.compile_commands =
+        write("build/compile_commands.json", &entry.to_string()).parent().map(Path::to_owned);
+
+    assert_eq!(peak(&read(&listed, &options).unwrap()), 15);
+    assert!(read(&unlisted, &options).unwrap_err().to_string().contains("has no entry for"));
+}
+
+#[test]
+fn the_kernel_is_the_one_function_that_no_other_calls() {
+    let text = "void leaf(int *x) { *x = 0; } void root(int *x) { leaf(x); } int main(void) { int x; root(&x); }";
+    assert_eq!(read_as("k.c", text.as_bytes(), &Options::default()).unwrap().kernel.name, "root");
+
+    let two = format!("{text} void other(void) {{}}");
+    let error = read_as("k.c", two.as_bytes(), &Options::default()).unwrap_err();
+    assert_eq!(
+        error.diagnostics[0].help.as_deref(),
+        Some("choose the kernel with `--function`: `root`, `other`")
+    );
+}
+
+#[test]
+fn a_flag_that_names_nothing_is_an_error() {
+    let mut options = Options::default();
+    options.temporaries.push("y".to_owned());
+    options.params.push(("N".to_owned(), 4));
+    let error = read_as("k.c", KERNEL.as_bytes(), &options).unwrap_err();
+    let helps: Vec<_> =
+        error.diagnostics.iter().filter_map(|fault| fault.help.as_deref()).collect();
+    assert_eq!(helps[0], "its variables are `x`");
+    assert!(helps[1].ends_with("set it with `-D N=4`"));
+}
+
+#[test]
+fn a_macro_stays_a_name_unless_the_preprocessor_tests_it() {
+    let mut options = Options::default();
+    options.symbolic.push("N".to_owned());
+    let kept =
+        read_as("k.c", format!("#if !defined(N)\n{KERNEL}#endif\n").as_bytes(), &options).unwrap();
+    assert_eq!((kept.kernel.sizes[0].name.as_str(), kept.kernel.sizes[0].value), ("N", None));
+
+    let error =
+        read_as("k.c", format!("{KERNEL}#if (N > 4)\n#endif\n").as_bytes(), &options).unwrap_err();
+    assert_eq!(error.diagnostics[0].span.line, 9);
+}
