@@ -3,13 +3,13 @@
 mod bench;
 mod corpus;
 mod estimator;
-mod fixtures;
 mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use highwater_testkit::fixtures;
 
 /// Development tasks for highwater.
 #[derive(Parser)]

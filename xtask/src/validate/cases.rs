@@ -72,7 +72,7 @@ pub fn gather(arguments: &Arguments) -> Result<Vec<Case>> {
     }
     for seed in (arguments.first_seed..u64::MAX).take(arguments.seeds.try_into()?) {
         let family = ROTATION[(seed % ROTATION.len() as u64) as usize];
-        let source = Source::Generated { family, seed, as_c: seed % READ_AS_C == 9 };
+        let source = Source::Generated { family, seed, as_c: seed.is_multiple_of(READ_AS_C) };
         cases.push(Case {
             group: family.name().into(),
             name: format!("{}-{seed}", family.name()),

@@ -128,11 +128,15 @@ mod tests {
 
     /// The exit code, and the shrunk kernels.
     fn validate(estimate: Engine) -> (ExitCode, Vec<String>) {
+        validate_on(4, Vec::new(), estimate)
+    }
+
+    fn validate_on(seeds: u64, corpus: Vec<PathBuf>, estimate: Engine) -> (ExitCode, Vec<String>) {
         let out = tempfile::tempdir().unwrap();
         let arguments = Arguments {
-            seeds: 6,
+            seeds,
             first_seed: 0,
-            corpus: Vec::new(),
+            corpus,
             include_dirs: Vec::new(),
             defines: Vec::new(),
             no_fixtures: true,
@@ -165,6 +169,20 @@ mod tests {
         for text in kernels {
             assert!(text.contains("below") && text.lines().count() <= 30, "{text}");
         }
+    }
+
+    #[test]
+    fn a_file_of_a_corpus_is_shrunk_to_what_fails() {
+        let corpus = tempfile::tempdir().unwrap();
+        let text = "void f(int kept[9], int other[1]) {
+            other[0] = 1;
+            for (int i = 0; i < 9; i++) kept[i] = i;
+        }";
+        std::fs::write(corpus.path().join("two arrays.c"), text).unwrap();
+        let low: Engine = |kernel| altered(kernel, |peak, _| *peak -= 1);
+        let (code, kernels) = validate_on(0, vec![corpus.path().into()], low);
+        assert_eq!((code, kernels.len()), (ExitCode::FAILURE, 1));
+        assert!(kernels[0].contains("kept[i] = i;") && !kernels[0].contains("other[0]"));
     }
 
     #[test]

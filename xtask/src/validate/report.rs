@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use comfy_table::{Table, presets};
 use highwater_model::Storage;
@@ -32,6 +33,7 @@ pub struct Measurement {
     excess: Option<[f64; 2]>,
     /// The time of the exact engine, and of replay, over that of the estimator.
     speed_ups: [Option<f64>; 2],
+    times: [(&'static str, Duration); 3],
 }
 
 impl Measurement {
@@ -42,7 +44,7 @@ impl Measurement {
             |other: &Outcome| Some(other.time()?.div_duration_f64(subject.estimate.time()?));
         let refusals =
             subject.outcomes().into_iter().filter_map(|(engine, outcome)| match outcome {
-                Outcome::Refused(refusal) => Some((engine, refusal.to_string())),
+                Outcome::Refused(refusal, _) => Some((engine, refusal.to_string())),
                 _ => None,
             });
         Self {
@@ -58,6 +60,7 @@ impl Measurement {
             excess: estimate
                 .zip(reference)
                 .map(|(estimate, reference)| excess(estimate, reference)),
+            times: subject.outcomes().map(|(engine, it)| (engine, it.spent())),
             speed_ups: [&subject.exact, &subject.replay].map(speed_up),
         }
     }
@@ -166,12 +169,34 @@ struct Refused {
     reason: String,
 }
 
+/// Where one engine's time went.
+#[derive(Serialize)]
+struct Effort {
+    engine: &'static str,
+    seconds: f64,
+    slowest_case: String,
+    slowest_seconds: f64,
+}
+
+impl Effort {
+    fn of(engine: usize, measurements: &[Measurement]) -> Option<Self> {
+        let slowest = measurements.iter().max_by_key(|it| it.times[engine].1)?;
+        Some(Self {
+            engine: slowest.times[engine].0,
+            seconds: measurements.iter().map(|it| it.times[engine].1.as_secs_f64()).sum(),
+            slowest_case: slowest.case.clone(),
+            slowest_seconds: slowest.times[engine].1.as_secs_f64(),
+        })
+    }
+}
+
 #[derive(Serialize)]
 pub struct Report {
     schema: u32,
     groups: Vec<Group>,
     pub disagreements: Vec<Disagreement>,
     refusals: Vec<Refused>,
+    efforts: Vec<Effort>,
 }
 
 impl Report {
@@ -186,7 +211,8 @@ impl Report {
             let refusals = it.refusals.iter().cloned();
             refusals.map(|(engine, reason)| Refused { case: it.case.clone(), engine, reason })
         });
-        Self { schema: 1, groups, disagreements, refusals: refusals.collect() }
+        let efforts = (0..3).filter_map(|engine| Effort::of(engine, measurements)).collect();
+        Self { schema: 1, groups, disagreements, refusals: refusals.collect(), efforts }
     }
 }
 
@@ -199,6 +225,12 @@ impl fmt::Display for Report {
             writeln!(f, "{case} fails the check `{check}`:")?;
             faults.iter().try_for_each(|fault| writeln!(f, "  {fault}"))?;
             reproducer.iter().try_for_each(|path| writeln!(f, "  shrunk to {}", path.display()))?;
+        }
+        for Effort { engine, seconds, slowest_case, slowest_seconds } in &self.efforts {
+            writeln!(
+                f,
+                "{engine}: {seconds:.2} s, of which {slowest_seconds:.2} s on {slowest_case}"
+            )?;
         }
         let refused = ["estimate", "exact", "enumerate"].map(|engine| {
             format!("{engine} {}", self.refusals.iter().filter(|it| it.engine == engine).count())

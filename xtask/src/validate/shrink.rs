@@ -34,7 +34,7 @@ pub fn reproduce(
             return Ok(None);
         };
         let small = shrink_kernel(&loaded.kernel, |kernel| faults(kernel).is_some());
-        (faults(&small), highwater_emit::print(&small))
+        (faults(&small), highwater_emit::print_kernel(&small)?)
     };
     let stem = Path::new(&case.name).file_name().unwrap_or_default().to_string_lossy();
     let stem = stem.replace(|letter: char| !letter.is_alphanumeric(), "-");

@@ -8,8 +8,8 @@ use highwater_model::{Kernel, Refusal, Storage};
 
 use super::cases::{Known, Loaded};
 
-/// A kernel with more operations is not replayed.
-const MAX_REPLAYED_OPERATIONS: i128 = 200_000_000;
+/// A kernel that takes more steps is not replayed.
+const MAX_REPLAYED_STEPS: i128 = 100_000_000;
 
 pub type Engine = fn(&Kernel) -> Result<Storage, Refusal>;
 
@@ -32,7 +32,7 @@ impl Default for Engines {
 
 pub enum Outcome {
     Answered(Storage, Duration),
-    Refused(Refusal),
+    Refused(Refusal, Duration),
     Panicked,
     Skipped,
 }
@@ -42,7 +42,7 @@ impl Outcome {
         let start = Instant::now();
         match catch_unwind(AssertUnwindSafe(|| engine(kernel))) {
             Ok(Ok(storage)) => Self::Answered(storage, start.elapsed()),
-            Ok(Err(refusal)) => Self::Refused(refusal),
+            Ok(Err(refusal)) => Self::Refused(refusal, start.elapsed()),
             Err(_) => Self::Panicked,
         }
     }
@@ -51,6 +51,15 @@ impl Outcome {
         if let Self::Answered(storage, _) = self { Some(storage) } else { None }
     }
 
+    /// The time that went into an answer or a refusal.
+    pub fn spent(&self) -> Duration {
+        match self {
+            Self::Answered(_, time) | Self::Refused(_, time) => *time,
+            Self::Panicked | Self::Skipped => Duration::ZERO,
+        }
+    }
+
+    /// The time of an answer.
     pub fn time(&self) -> Option<Duration> {
         if let Self::Answered(_, time) = self { Some(*time) } else { None }
     }
@@ -89,8 +98,8 @@ impl Subject {
 }
 
 fn is_long(kernel: &Kernel) -> bool {
-    let operations = AffineKernel::new(kernel)
+    let steps = AffineKernel::new(kernel)
         .ok()
-        .and_then(|view| highwater_polyhedral::count_operations(&view).ok()?.evaluate(&[]).ok());
-    operations.is_some_and(|operations| operations > MAX_REPLAYED_OPERATIONS)
+        .and_then(|view| highwater_polyhedral::count_steps(&view).ok()?.evaluate(&[]).ok());
+    steps.is_some_and(|steps| steps > MAX_REPLAYED_STEPS)
 }
