@@ -46,7 +46,12 @@ impl Integer {
     /// A constant plus multiples of some terms, written with the positive ones first.
     pub fn sum(terms: impl IntoIterator<Item = (Self, i128)>, mut constant: i128) -> Self {
         let mut variable = Vec::new();
-        for (term, factor) in terms.into_iter().filter(|(_, factor)| *factor != 0) {
+        for (mut term, factor) in terms.into_iter().filter(|(_, factor)| *factor != 0) {
+            if let Some((rest, own)) = term.split_constant()
+                && let Some(folded) = own.checked_mul(factor).and_then(|own| own.checked_add(constant))
+            {
+                (term, constant) = (rest, folded);
+            }
             match term.literal().and_then(|value| value.checked_mul(factor)?.checked_add(constant))
             {
                 Some(folded) => constant = folded,
@@ -95,6 +100,21 @@ impl Integer {
             ExprKind::Int(value) if self.expr.spelling.is_none() => Some(value),
             _ => None,
         }
+    }
+
+    /// `x` and `c`, if it is written as `x + c` or `x - c`.
+    fn split_constant(&self) -> Option<(Self, i128)> {
+        let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) = &self.expr.kind
+        else {
+            return None;
+        };
+        let (ExprKind::Int(value), None, None) = (&right.kind, &right.spelling, &self.expr.spelling)
+        else {
+            return None;
+        };
+        let value = if *op == BinaryOp::Add { *value } else { value.checked_neg()? };
+        let range = self.range.plus(Interval::new(-value, -value));
+        Some((Self { expr: (**left).clone(), range }, value))
     }
 
     /// `self + other`.

@@ -73,6 +73,13 @@ impl Kernel {
         self.body.iter().for_each(|statement| statement.walk(&mut visit));
     }
 
+    /// `wanted`, or the like with a number if a variable has that name.
+    pub fn fresh_name(&self, wanted: &str) -> String {
+        let numbered = (2_u64..).map(|number| format!("{wanted}_{number}"));
+        let is_free = |name: &String| self.variables.iter().all(|variable| variable.name != *name);
+        std::iter::once(wanted.to_owned()).chain(numbered).find(is_free).unwrap_or_default()
+    }
+
     /// Marks the program as one that holds only for the present values of its sizes.
     pub fn pin_sizes(&mut self) {
         self.sizes.iter_mut().for_each(|size| size.pinned |= size.value.is_some());

@@ -1,6 +1,8 @@
 //! Boolean combinations of quasi-affine constraints.
 
-use highwater_math::{Affine, Result};
+use highwater_math::{Affine, Atom, Result, Var};
+
+use crate::{BinaryOp, Integer};
 
 /// A set of integer points, in negation normal form.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,6 +103,20 @@ impl Condition {
         }
     }
 
+    /// The condition as C, in which `value_of` gives each variable. Each comparison has the
+    /// innermost variable on its left.
+    pub fn to_integer(&self, value_of: &impl Fn(Var) -> Integer) -> Integer {
+        let (parts, op) = match self {
+            Self::NonNegative(form) => return comparison(form, false, value_of),
+            Self::Zero(form) => return comparison(form, true, value_of),
+            Self::All(parts) => (parts, BinaryOp::And),
+            Self::Any(parts) => (parts, BinaryOp::Or),
+        };
+        let parts = parts.iter().map(|part| part.to_integer(value_of));
+        let neutral = i128::from(op == BinaryOp::And).into();
+        parts.reduce(|left, right| left.compare(op, right)).unwrap_or(neutral)
+    }
+
     /// The number of constraints in it.
     pub(super) fn size(&self) -> usize {
         match self {
@@ -108,4 +124,19 @@ impl Condition {
             Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::size).sum(),
         }
     }
+}
+
+fn comparison(form: &Affine, is_equation: bool, value_of: &impl Fn(Var) -> Integer) -> Integer {
+    let term = |(atom, factor): &(Atom, i128)| (Integer::from_form(&atom.clone().into(), value_of), *factor);
+    let mut terms: Vec<_> = form.terms().iter().map(term).collect();
+    let (last, factor) = terms.pop().unwrap_or((0.into(), 1));
+    let sign = factor.signum();
+    let rest = terms.into_iter().map(|(term, own)| (term, -sign * own));
+    let bound = Integer::sum(rest, -sign * form.constant_term());
+    let op = match sign {
+        _ if is_equation => BinaryOp::Equal,
+        1 => BinaryOp::GreaterEqual,
+        _ => BinaryOp::LessEqual,
+    };
+    last.times(factor.abs()).compare(op, bound)
 }

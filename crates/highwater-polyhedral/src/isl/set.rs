@@ -269,6 +269,31 @@ impl<'c> Set<'c> {
         (0..pieces.size()?).map(|index| self.context.polyhedron(&pieces.get_at(index)?)).collect()
     }
 
+    /// A short condition that holds, among the points of `known`, just at its own.
+    pub fn condition_within(&self, known: &Self) -> Result<Condition> {
+        self.require_like(known)?;
+        let simpler = self.raw()?.coalesce()?.gist(known.raw()?)?.compute_divs()?.coalesce()?;
+        let (pieces, mut any) = (simpler.get_basic_set_list()?, Condition::FALSE);
+        for index in 0..pieces.size()? {
+            let (piece, mut all) = (self.context.polyhedron(&pieces.get_at(index)?)?, Condition::TRUE);
+            for (form, range) in piece.constraints() {
+                let above = |low: i128| form.clone().offset(-low);
+                if let Some(value) = range.single() {
+                    all = all.and(Condition::Zero(above(value)?));
+                    continue;
+                }
+                if let Some(low) = range.low {
+                    all = all.and(Condition::NonNegative(above(low)?));
+                }
+                if let Some(high) = range.high {
+                    all = all.and(Condition::NonNegative(above(high)?.times(-1)?));
+                }
+            }
+            any = any.or(if piece.is_plainly_empty() { Condition::FALSE } else { all });
+        }
+        Ok(any)
+    }
+
     /// The number of its points, as a function of its first `kept` coordinates.
     pub fn count(&self, kept: usize, budget: &mut Budget) -> Result<QuasiPolynomial> {
         let mut indicator = QuasiPolynomial::default();

@@ -1,0 +1,236 @@
+//! Chooses a mapping and an address for each temporary of a kernel.
+
+mod candidates;
+mod packing;
+mod ring;
+mod rivalry;
+
+use highwater_math::Interval;
+use highwater_model::{Cause, Diagnostic, Kernel, Mapping, Placement, Refusal, VariableId};
+use highwater_polyhedral::{Context, Lifetimes};
+use rayon::prelude::*;
+use rivalry::Rivalry;
+
+use crate::survey::{peak, survey_array, with_known_sizes};
+use crate::{Folding, Model, Quality, Search};
+
+/// What an address may cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Addressing {
+    /// Any modulus, by `%`.
+    #[default]
+    LeastMemory,
+    /// Moduli are rounded up, so that a mask does the work of `%`.
+    PowersOfTwo,
+    /// Any modulus, by counters that wrap, wherever a subscript is linear in the iterators.
+    Counters,
+}
+
+/// How to plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The family of mappings, or `None` for the best.
+    pub model: Option<Model>,
+    /// Whether arrays may share memory.
+    pub share: bool,
+    /// What an address may cost.
+    pub addressing: Addressing,
+    /// The limit of each array's search for a lattice, as in [`Search::work`].
+    pub work: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { model: None, share: true, addressing: Addressing::default(), work: Search::default().work }
+    }
+}
+
+/// Where each temporary of a kernel is kept. It is proved to lose no value.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The variables that nobody looks at afterwards, in the kernel's order.
+    pub temporaries: Vec<Temporary>,
+    /// The blocks of memory that several of them share.
+    pub arenas: Vec<Arena>,
+    /// What the temporaries declare.
+    pub bytes_before: u128,
+    /// What they take under the plan: the kernel's owned bytes.
+    pub bytes_after: u128,
+    pub(crate) addressing: Addressing,
+}
+
+/// One variable of a [`Plan`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Temporary {
+    /// The variable.
+    pub variable: VariableId,
+    /// The elements that it declares or, behind a pointer, reaches.
+    pub declared: u128,
+    /// Its new place, or `None` if it stays as it is written.
+    pub home: Option<Home>,
+    /// Why no mapping was looked for.
+    pub obstacle: Option<Diagnostic>,
+    /// What is known of its mapping, if a lattice was searched for.
+    pub quality: Option<Quality>,
+}
+
+/// The new place of a [`Temporary`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Home {
+    /// The family of its mapping, or `None` where it lies unfolded in an arena, or in a ring with others.
+    pub model: Option<Model>,
+    /// Its cells.
+    pub mapping: Mapping,
+    /// Their number.
+    pub cells: i128,
+    /// The position of its arena, and its offset there in bytes, if it shares memory.
+    pub arena: Option<(usize, i128)>,
+    pub(crate) bounds: Vec<Interval>,
+}
+
+/// Memory that several temporaries share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Arena {
+    /// Its size, a multiple of each member's element size.
+    pub bytes: i128,
+}
+
+/// An array that can be moved, in the shape that it is to have.
+#[derive(Clone)]
+struct Piece {
+    variable: VariableId,
+    element_bytes: i128,
+    home: Home,
+    /// In bytes, in one memory that holds all pieces.
+    address: i128,
+}
+
+impl Piece {
+    fn bytes(&self) -> i128 {
+        self.home.cells.saturating_mul(self.element_bytes)
+    }
+}
+
+impl Plan {
+    /// The least layout that is found. An array that cannot be folded is left as it is, with
+    /// the reason, and so is every array of a kernel that is not affine.
+    pub fn new(kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
+        let lifetimes = match with_known_sizes(kernel) {
+            Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
+            other => other.map_err(|refusal| refusal.diagnostic),
+        };
+        let mut temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
+        let mut arenas = Vec::new();
+        if let Ok(lifetimes) = &lifetimes {
+            let pieces = fold_each(kernel, lifetimes, &mut temporaries, options);
+            let mut placed = pieces.clone();
+            if options.share {
+                match share(kernel, lifetimes, pieces, options) {
+                    Ok(shared) => (placed, arenas) = shared,
+                    Err(error) => tracing::warn!("no memory is shared: {error}"),
+                }
+            }
+            for piece in placed {
+                let own = temporaries.iter_mut().find(|own| own.variable == piece.variable);
+                let is_gain = |own: &&mut Temporary| {
+                    piece.home.arena.is_some() || piece.home.cells.unsigned_abs() < own.declared
+                };
+                own.filter(is_gain).into_iter().for_each(|own| own.home = Some(piece.home.clone()));
+            }
+        }
+        let bytes = |own: &Temporary, cells: u128| cells.checked_mul(kernel[own.variable].ty.bytes().into());
+        let before = temporaries.iter().map(|own| bytes(own, own.declared));
+        let after = temporaries.iter().map(|own| match &own.home {
+            Some(home) if home.arena.is_some() => Some(0),
+            Some(home) => bytes(own, home.cells.unsigned_abs()),
+            None => bytes(own, own.declared),
+        });
+        let after = after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
+        let (bytes_before, bytes_after) = (total(before)?, total(after)?);
+        Ok(Self { temporaries, arenas, bytes_before, bytes_after, addressing: options.addressing })
+    }
+
+    /// The temporaries that move, in one memory, as `highwater_replay::check_layout` takes them.
+    pub fn placements(&self, kernel: &Kernel) -> Vec<Placement> {
+        let (mut end, mut starts) = (0_i128, Vec::new());
+        let mut allocate = |bytes: i128| {
+            let start = end;
+            end = end.saturating_add(bytes);
+            start
+        };
+        starts.extend(self.arenas.iter().map(|arena| allocate(arena.bytes)));
+        let place = |own: &Temporary| {
+            let home = own.home.as_ref()?;
+            let address = match home.arena {
+                Some((arena, offset)) => starts.get(arena)? + offset,
+                None => allocate(home.cells.saturating_mul(kernel[own.variable].ty.bytes().into())),
+            };
+            Some(Placement::new(own.variable, home.mapping.clone(), address))
+        };
+        self.temporaries.iter().filter_map(place).collect()
+    }
+}
+
+fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal> {
+    let sum = parts.try_fold(0_u128, |sum, part| sum.checked_add(part?));
+    Ok(sum.ok_or(highwater_math::Error::Overflow)?)
+}
+
+/// The best mapping of each array that has no obstacle.
+fn fold_each(kernel: &Kernel, lifetimes: &Lifetimes<'_>, temporaries: &mut [Temporary], options: &Options) -> Vec<Piece> {
+    let is_open = |own: &Temporary| own.obstacle.is_none() && !kernel[own.variable].extents.is_empty();
+    if !temporaries.iter().any(is_open) {
+        return Vec::new();
+    }
+    let model = options.model.unwrap_or(Model::Lattice);
+    let wanted: Vec<_> = temporaries.iter().filter(|own| is_open(own)).map(|own| own.variable).collect();
+    let storage = (model == Model::Lattice).then(|| candidates::peaks(kernel, &wanted)).flatten();
+    let fold = |own: &mut Temporary| {
+        let (at_least, powers_of_two) =
+            (peak(storage.as_ref(), own.variable), options.addressing == Addressing::PowersOfTwo);
+        let search = Search { at_least, work: options.work, powers_of_two };
+        let models = options.model.map_or(vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, model], |own| vec![own]);
+        let survey = survey_array(kernel, lifetimes, own.variable, &models, search);
+        let foldings = survey.foldings.map_err(|obstacle| own.obstacle = Some(obstacle)).ok()?;
+        own.quality = foldings.quality;
+        let Folding { model, mapping, cells } = foldings.best()?.clone();
+        let mut home = Home { model: Some(model), mapping, cells, arena: None, bounds: survey.bounds };
+        if cells.unsigned_abs() > own.declared {
+            home = home.unfolded();
+        }
+        let element_bytes = kernel[own.variable].ty.bytes().into();
+        Some(Piece { variable: own.variable, element_bytes, home, address: 0 })
+    };
+    temporaries.par_iter_mut().filter(|own| is_open(own)).filter_map(fold).collect()
+}
+
+impl Home {
+    fn unfolded(&self) -> Self {
+        let mapping = crate::models::unfolded(&self.bounds);
+        let cells = mapping.cells().unwrap_or(i128::MAX);
+        Self { model: None, mapping, cells, arena: None, bounds: self.bounds.clone() }
+    }
+}
+
+/// Gives arenas to the pieces that gain by them.
+fn share(
+    kernel: &Kernel,
+    lifetimes: &Lifetimes<'_>,
+    pieces: Vec<Piece>,
+    options: &Options,
+) -> highwater_polyhedral::Result<(Vec<Piece>, Vec<Arena>)> {
+    let (sharing, mut all): (Vec<_>, Vec<_>) =
+        pieces.into_iter().partition(|piece| candidates::can_share(kernel, lifetimes, piece.variable));
+    let context = Context::new()?;
+    let rivalry = Rivalry::new(&context, lifetimes, &sharing)?;
+    let (mut shared, arenas) = packing::least_layout(kernel, &rivalry, sharing, options)?;
+    rivalry.prove(&shared)?;
+    all.append(&mut shared);
+    Ok((all, arenas))
+}
