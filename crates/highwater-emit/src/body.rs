@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use highwater_model::concurrency::governs_next_statement;
 use highwater_model::{
     BlockId, Expr, ExprKind, ForLoop, Kernel, Span, Statement, StatementKind, Type, VariableId,
 };
@@ -68,7 +69,7 @@ impl<'k> Printer<'k> {
     }
 
     fn statements(&mut self, body: &[Statement], tail: &Tail) {
-        let mut rest = body;
+        let (mut rest, mut follows_directive) = (body, false);
         while let [statement, after @ ..] = rest {
             rest = after;
             let start = self.start_of(statement);
@@ -84,7 +85,17 @@ impl<'k> Printer<'k> {
                     self.page.append(" ;");
                 }
             }
-            if !self.copy_if_unchanged(statement) {
+            let is_governed = std::mem::replace(
+                &mut follows_directive,
+                matches!(&statement.kind, StatementKind::Pragma(text) if governs_next_statement(text)),
+            );
+            if is_governed && matches!(statement.kind, StatementKind::Block(..)) {
+                self.page.line("{");
+                self.page.depth += 1;
+                self.statement(statement, &Tail::default());
+                self.page.depth -= 1;
+                self.page.line("}");
+            } else if !self.copy_if_unchanged(statement) {
                 let inner = Tail::default();
                 self.statement(statement, if rest.is_empty() { tail } else { &inner });
             }
@@ -272,7 +283,10 @@ impl<'k> Printer<'k> {
         let level = self.shortcuts.len() - 1;
         let known = self.shortcuts[level].len();
         self.shortcuts[level].extend(tail.is_end_of_iteration.then_some((id, "continue;")));
-        if body.iter().all(can_stand_alone) {
+        let declares = |own: &Statement| {
+            matches!(own.kind, StatementKind::Declare(_) | StatementKind::Set(..))
+        };
+        if !body.iter().any(declares) {
             self.statements(body, &inner);
         } else {
             self.page.line("{");

@@ -24,6 +24,7 @@ mod flags;
 mod lower;
 mod make;
 mod overruns;
+mod regions;
 mod syntax;
 mod text;
 mod tidy;
@@ -135,6 +136,7 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
         }
         let is_whole = lowered.errors.is_empty();
         lowered.errors.append(&mut classes.errors);
+        regions::close(&mut lowered.kernel);
         tidy::tidy(&mut lowered.kernel, &lowered.facts);
         if is_whole {
             flags::apply(&mut lowered, &classes, options);

@@ -33,7 +33,8 @@ pub(crate) fn is_origin(first: usize, end: usize) -> Condition {
 
 /// The least box that holds `elements`, or one element if there are none.
 pub(crate) fn bounding_box(elements: &Set<'_>) -> Result<Vec<Interval>> {
-    let side = |at: usize| Ok(elements.range(&Affine::var(Var(at)))?.unwrap_or(Interval::new(0, 0)));
+    let side =
+        |at: usize| Ok(elements.range(&Affine::var(Var(at)))?.unwrap_or(Interval::new(0, 0)));
     (0..elements.dimensions()).map(side).collect()
 }
 
@@ -95,7 +96,11 @@ impl<'c> ConflictSet<'c> {
     /// Whether `mapping` gives no two conflicting elements one cell. This is the proof that
     /// every mapping passes before it is handed out.
     pub fn admits(&self, mapping: &Mapping) -> Result<bool> {
-        if mapping.axes.iter().any(|axis| axis.coefficients.len() != self.rank() || axis.modulus < 1) {
+        if mapping
+            .axes
+            .iter()
+            .any(|axis| axis.coefficients.len() != self.rank() || axis.modulus < 1)
+        {
             return Err(Error::Mismatch);
         }
         self.is_only_zero(&self.unseparated_by(&mapping.axes)?)

@@ -22,7 +22,11 @@ pub struct ArraySurvey {
 
 /// The mappings of each array of `kernel` but the constant ones. `storage` has its peaks, at
 /// which a search can stop.
-pub fn survey(kernel: &Kernel, storage: Option<&Storage>, search: Search) -> Result<Vec<ArraySurvey>, Refusal> {
+pub fn survey(
+    kernel: &Kernel,
+    storage: Option<&Storage>,
+    search: Search,
+) -> Result<Vec<ArraySurvey>, Refusal> {
     let lifetimes = with_known_sizes(kernel)?;
     let own = |variable: VariableId| {
         let search = Search { at_least: peak(storage, variable), ..search };
@@ -66,12 +70,17 @@ pub(crate) fn survey_array(
         bounds = conflicts.bounds().to_vec();
         Ok(conflicts.fold(models, search)?)
     };
-    let foldings = fold().map_err(|refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span));
+    let foldings = fold()
+        .map_err(|refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span));
     ArraySurvey { variable, bounds, foldings }
 }
 
-pub(crate) fn require_in_bounds(lifetimes: &Lifetimes<'_>, variable: VariableId) -> Result<(), Refusal> {
-    let refusal = || Refusal::new(Cause::Kernel, "an access can leave its bounds", Default::default());
+pub(crate) fn require_in_bounds(
+    lifetimes: &Lifetimes<'_>,
+    variable: VariableId,
+) -> Result<(), Refusal> {
+    let refusal =
+        || Refusal::new(Cause::Kernel, "an access can leave its bounds", Default::default());
     lifetimes.is_in_bounds(variable).then_some(()).ok_or_else(refusal)
 }
 

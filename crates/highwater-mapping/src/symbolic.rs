@@ -5,7 +5,9 @@
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::{AffineKernel, Condition};
-use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, VariableId};
+use highwater_model::{
+    BinaryOp, Diagnostic, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, VariableId,
+};
 use highwater_polyhedral::{Context, Error, Function, Lifetimes, Result, Set};
 use rayon::prelude::*;
 
@@ -42,7 +44,10 @@ pub struct SymbolicSurvey {
 
 /// The mappings of each array of `kernel` in terms of its sizes that have no value. `values` has
 /// one for each of those, at which the mappings are to be good.
-pub fn survey_symbolically(kernel: &Kernel, values: &[i128]) -> std::result::Result<Vec<SymbolicSurvey>, Refusal> {
+pub fn survey_symbolically(
+    kernel: &Kernel,
+    values: &[i128],
+) -> std::result::Result<Vec<SymbolicSurvey>, Refusal> {
     let (lifetimes, view) = (Lifetimes::new(kernel)?, AffineKernel::new(kernel)?);
     if values.len() != view.parameters.len() {
         return Err(Error::Mismatch.into());
@@ -53,11 +58,13 @@ pub fn survey_symbolically(kernel: &Kernel, values: &[i128]) -> std::result::Res
         let conflicts = lifetimes.conflicts(&context);
         let extents = &view.extents[variable.0];
         let sizes = (kernel, view.parameters.as_slice());
-        let family = Family { sizes, values, extents, differences: conflicts.differences(variable)? };
+        let family =
+            Family { sizes, values, extents, differences: conflicts.differences(variable)? };
         Ok(family.foldings(&conflicts.footprint(variable)?)?)
     };
     let own = |variable: VariableId| {
-        let located = |refusal: Refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span);
+        let located =
+            |refusal: Refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span);
         SymbolicSurvey { variable, foldings: fold(variable).map_err(located) }
     };
     Ok(arrays(kernel).into_par_iter().map(own).collect())
@@ -90,12 +97,16 @@ impl<'c> Family<'_, 'c> {
         let fixed = Function::new(context, rank, &fixed)?;
         let bounds = bounding_box(&footprint.preimage(&fixed)?)?;
         let extents = self.extents.iter().map(|extent| extent.as_ref()?.evaluate(self.values).ok());
-        let sample = ConflictSet::new(&self.differences.preimage(&fixed)?, bounds)?.declared_as(extents);
+        let sample =
+            ConflictSet::new(&self.differences.preimage(&fixed)?, bounds)?.declared_as(extents);
 
         let units: Vec<_> = (0..rank).map(|at| unit(rank, at)).collect();
         let projection = sample.closed_form(Model::QuillereRajopadhye)?;
         let projection: Vec<_> = projection.into_iter().map(|axis| axis.coefficients).collect();
-        let mut all = vec![self.by_rows(Model::Troncon, &units)?, self.by_rows(Model::LefebvreFeautrier, &units)?];
+        let mut all = vec![
+            self.by_rows(Model::Troncon, &units)?,
+            self.by_rows(Model::LefebvreFeautrier, &units)?,
+        ];
         all.extend(self.window(&linearization::best(&sample)?.0)?);
         all.push(self.by_rows(Model::QuillereRajopadhye, &[projection, units].concat())?);
         let best = all.iter().min_by_key(|folding| folding.cells).cloned();
@@ -105,14 +116,21 @@ impl<'c> Family<'_, 'c> {
 
     /// The greatest value of `form` over `points`, or `None` if there is none at the chosen
     /// sizes. `range` is narrowed to where that holds.
-    fn maximum(&self, points: &Set<'c>, form: &Affine, range: &mut Set<'c>) -> Result<Option<Affine>> {
+    fn maximum(
+        &self,
+        points: &Set<'c>,
+        form: &Affine,
+        range: &mut Set<'c>,
+    ) -> Result<Option<Affine>> {
         let (mut chosen, pieces) = (None, points.maximum_by(self.values.len(), form)?);
         for (domain, value) in &pieces {
             chosen = chosen.or(domain.contains(self.values)?.then_some(value));
         }
         for (domain, value) in &pieces {
             let differs = match chosen {
-                Some(chosen) => domain.restrict(&Condition::Zero(value.minus(chosen)?).negated()?)?,
+                Some(chosen) => {
+                    domain.restrict(&Condition::Zero(value.minus(chosen)?).negated()?)?
+                }
                 None => domain.clone(),
             };
             *range = range.subtract(&differs)?.simplified()?;
@@ -121,13 +139,17 @@ impl<'c> Family<'_, 'c> {
     }
 
     fn everywhere(&self) -> Result<Set<'c>> {
-        let is_positive = |at: usize| Ok(Condition::NonNegative(Affine::var(Var(at)).offset(-self.values[at].min(1))?));
-        let positive = Condition::All((0..self.values.len()).map(is_positive).collect::<Result<_>>()?);
+        let is_positive = |at: usize| {
+            Ok(Condition::NonNegative(Affine::var(Var(at)).offset(-self.values[at].min(1))?))
+        };
+        let positive =
+            Condition::All((0..self.values.len()).map(is_positive).collect::<Result<_>>()?);
         Set::new(self.differences.context(), self.values.len(), &positive)
     }
 
     fn by_rows(&self, model: Model, rows: &[Vec<i128>]) -> Result<SymbolicFolding> {
-        let (mut left, mut range, mut axes) = (self.differences.clone(), self.everywhere()?, Vec::new());
+        let (mut left, mut range, mut axes) =
+            (self.differences.clone(), self.everywhere()?, Vec::new());
         for row in rows {
             let form = linear(row, self.values.len())?;
             let modulus = self.maximum(&left, &form, &mut range)?.unwrap_or_default().offset(1)?;
@@ -145,7 +167,8 @@ impl<'c> Family<'_, 'c> {
         let (mut strides, mut stride) = (Vec::new(), Some(self.formula(Affine::constant(1))?));
         for &(dimension, _) in order {
             let Some(own) = stride else { return Ok(None) };
-            let extent = self.extents[dimension].clone().map(|extent| self.formula(extent)).transpose()?;
+            let extent =
+                self.extents[dimension].clone().map(|extent| self.formula(extent)).transpose()?;
             stride = extent.map(|extent| self.product(&own, &extent)).transpose()?;
             strides.push(own);
         }
@@ -168,8 +191,12 @@ impl<'c> Family<'_, 'c> {
         let Some(mut modulus) = widths.pop() else { return Ok(None) };
         for other in widths {
             match modulus.form.as_ref().zip(other.form.as_ref()) {
-                Some((own, other)) => range = range.restrict(&Condition::NonNegative(own.minus(other)?))?,
-                None => modulus = Formula { expr: modulus.expr.max(other.expr), form: None, ..modulus },
+                Some((own, other)) => {
+                    range = range.restrict(&Condition::NonNegative(own.minus(other)?))?
+                }
+                None => {
+                    modulus = Formula { expr: modulus.expr.max(other.expr), form: None, ..modulus }
+                }
             }
         }
         let mut row = vec![Integer::from(0); order.len()];
@@ -179,7 +206,12 @@ impl<'c> Family<'_, 'c> {
         self.folding(Model::DeGreef, vec![(row, modulus)], &range).map(Some)
     }
 
-    fn folding(&self, model: Model, mut axes: Vec<(Vec<Integer>, Formula)>, range: &Set<'c>) -> Result<SymbolicFolding> {
+    fn folding(
+        &self,
+        model: Model,
+        mut axes: Vec<(Vec<Integer>, Formula)>,
+        range: &Set<'c>,
+    ) -> Result<SymbolicFolding> {
         let one = self.formula(Affine::constant(1))?;
         axes.retain(|(_, modulus)| modulus.form != one.form);
         let cells = axes.iter().try_fold(one, |all, (_, modulus)| self.product(&all, modulus))?;
@@ -200,7 +232,10 @@ impl<'c> Family<'_, 'c> {
 
     fn size(&self, var: Var) -> Integer {
         let (kernel, size) = (self.sizes.0, self.sizes.1[var.0]);
-        Integer::new(Expr::new(ExprKind::Size(size), kernel[size].ty, Span::default()), Interval::at_least(0))
+        Integer::new(
+            Expr::new(ExprKind::Size(size), kernel[size].ty, Span::default()),
+            Interval::at_least(0),
+        )
     }
 
     fn formula(&self, form: Affine) -> Result<Formula> {
@@ -217,7 +252,9 @@ impl<'c> Family<'_, 'c> {
 
     fn product(&self, left: &Formula, right: &Formula) -> Result<Formula> {
         for (first, second) in [(left, right), (right, left)] {
-            if let Some((factor, form)) = first.form.as_ref().and_then(Affine::as_constant).zip(second.form.as_ref()) {
+            if let Some((factor, form)) =
+                first.form.as_ref().and_then(Affine::as_constant).zip(second.form.as_ref())
+            {
                 return self.formula(form.times(factor)?);
             }
         }

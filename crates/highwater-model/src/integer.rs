@@ -48,7 +48,8 @@ impl Integer {
         let mut variable = Vec::new();
         for (mut term, factor) in terms.into_iter().filter(|(_, factor)| *factor != 0) {
             if let Some((rest, own)) = term.split_constant()
-                && let Some(folded) = own.checked_mul(factor).and_then(|own| own.checked_add(constant))
+                && let Some(folded) =
+                    own.checked_mul(factor).and_then(|own| own.checked_add(constant))
             {
                 (term, constant) = (rest, folded);
             }
@@ -104,11 +105,13 @@ impl Integer {
 
     /// `x` and `c`, if it is written as `x + c` or `x - c`.
     fn split_constant(&self) -> Option<(Self, i128)> {
-        let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) = &self.expr.kind
+        let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) =
+            &self.expr.kind
         else {
             return None;
         };
-        let (ExprKind::Int(value), None, None) = (&right.kind, &right.spelling, &self.expr.spelling)
+        let (ExprKind::Int(value), None, None) =
+            (&right.kind, &right.spelling, &self.expr.spelling)
         else {
             return None;
         };

@@ -24,6 +24,7 @@
 
 pub mod affine;
 mod builder;
+pub mod concurrency;
 mod expr;
 mod integer;
 mod kernel;

@@ -14,7 +14,7 @@ use highwater_model::{Expr, ExprKind, Kernel, Refusal, Span, VariableId};
 
 use crate::lives::{Lives, Probe, Site};
 use crate::nest::{Nest, NodeId, variables};
-use crate::{Context, Error, Function, Map, Result, Set, faults};
+use crate::{Context, Error, Function, Map, Parallel, Result, Set, faults};
 
 /// A kernel that is ready for questions about the lives of its elements. It can be shared
 /// between threads.
@@ -27,6 +27,7 @@ pub struct Lifetimes<'k> {
     overruns: Vec<VariableId>,
     /// The operations in which C does not put every write after every read.
     unsequenced: HashSet<Span>,
+    parallel: Option<Parallel>,
 }
 
 /// The conflicts of a kernel, in one context. Each point starts with the sizes that stay names,
@@ -38,10 +39,14 @@ pub struct Conflicts<'c> {
 }
 
 impl<'k> Lifetimes<'k> {
-    /// Derives the kernel's affine view, or says what is not affine.
+    /// Derives the kernel's affine view, or says what is not affine. Conflicts then hold for every
+    /// interleaving that its pragmas allow, and for the sizes at which it stays in bounds.
     pub fn new(kernel: &'k Kernel) -> std::result::Result<Self, Refusal> {
         let mut view = AffineKernel::new(kernel)?;
-        let overruns = faults::check_bounds(kernel, &mut view)?.overruns;
+        let overruns = match view.parameters.is_empty() {
+            true => faults::check_bounds(kernel, &mut view)?.overruns,
+            false => Vec::new(),
+        };
         let declared = view.recover_dimensions()?;
         let mut unsequenced = HashSet::new();
         kernel.walk(|statement| {
@@ -49,7 +54,8 @@ impl<'k> Lifetimes<'k> {
                 unsequenced.extend([statement.span, expr.span]);
             }
         });
-        Ok(Self { kernel, nest: Nest::new(&view)?, view, declared, overruns, unsequenced })
+        let (nest, parallel) = (Nest::new(&view)?, Parallel::new(kernel)?);
+        Ok(Self { kernel, nest, view, declared, overruns, unsequenced, parallel })
     }
 
     /// The number of sizes that stay names.
@@ -61,6 +67,11 @@ impl<'k> Lifetimes<'k> {
     /// no subscripts to speak of, and it has no conflicts either.
     pub fn is_in_bounds(&self, variable: VariableId) -> bool {
         variable.0 < self.declared.len() && !self.overruns.contains(&variable)
+    }
+
+    /// Whether parts of the kernel that run at once have their own copies of `variable`.
+    pub fn is_private(&self, variable: VariableId) -> bool {
+        self.parallel.as_ref().is_some_and(|parallel| parallel.is_private(variable))
     }
 
     /// The answers, as sets in `context`.
@@ -198,7 +209,22 @@ impl<'c> Conflicts<'c> {
             pairs = pairs.union(&self.at_births(first, second, false)?)?;
             pairs = pairs.union(&self.at_births(second, first, true)?)?;
         }
-        Map::new(pairs.simplified()?, inputs)
+        Map::new(pairs.union(&self.in_parallel(first, second)?)?.simplified()?, inputs)
+    }
+
+    /// The conflicts that only other interleavings have, with some that every one has.
+    fn in_parallel(&self, first: VariableId, second: VariableId) -> Result<Set<'c>> {
+        match self
+            .lifetimes
+            .parallel
+            .as_ref()
+            .filter(|own| own.is_exposed(first) && own.is_exposed(second))
+        {
+            Some(parallel) => {
+                Ok(parallel.conflicts(self.context, [first, second])?.pairs().clone())
+            }
+            None => Ok(self.nothing(&[first, second])),
+        }
     }
 
     /// The differences between conflicting elements of `variable`, in both directions.
@@ -209,6 +235,7 @@ impl<'c> Conflicts<'c> {
             .insert_dimensions(end, rank)?
             .intersect(&inputs.insert_dimensions(parameters, rank)?)?;
         let pairs = at_start.union(&self.at_births(variable, variable, false)?)?;
+        let pairs = pairs.union(&self.in_parallel(variable, variable)?)?;
         let mut all = self.nothing(&[variable]);
         for sign in [1, -1] {
             let mut forms = variables(0..parameters);

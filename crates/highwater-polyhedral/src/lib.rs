@@ -33,6 +33,7 @@ mod lattice;
 mod lives;
 mod nest;
 mod ordered;
+mod parallel;
 mod schedule;
 mod storage;
 
@@ -42,5 +43,6 @@ pub use error::{Error, Result};
 pub use isl::{Context, Function, Map, Set};
 pub use lattice::{BoundedLattice, LatticePart};
 pub use ordered::HappensBefore;
+pub use parallel::Parallel;
 pub use schedule::{Schedule, Scheduled};
 pub use storage::analyze;

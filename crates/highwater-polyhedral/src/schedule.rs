@@ -1,9 +1,9 @@
 //! A kernel's operations with their iteration domains and their order.
 
 use highwater_math::{Affine, Var};
-use highwater_model::affine::{Access, AffineKernel, Node, Operation};
+use highwater_model::affine::{Access, AffineKernel, Condition, Node, Operation};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Span, VariableId};
+use highwater_model::{ControlId, Span, VariableId};
 
 use crate::nest::variables;
 use crate::{BoundedLattice, Context, Error, Map, Result, Set};
@@ -24,6 +24,8 @@ pub struct Scheduled<'c> {
     pub span: Span,
     /// Its runs: the sizes that stay names, then the iterators around it.
     pub domain: Set<'c>,
+    /// The iterators around it, as in [`Loop::iterator`](highwater_model::affine::Loop::iterator).
+    pub iterators: Vec<Option<ControlId>>,
     /// The time of a run. All times of a schedule have one length, and compare lexicographically.
     pub time: Vec<Affine>,
     /// What a run does.
@@ -36,7 +38,7 @@ impl<'c> Schedule<'c> {
     pub fn new(context: &'c Context, view: &AffineKernel) -> Result<Self> {
         let parameters = view.parameters.len();
         let mut schedule = Self { context, parameters, operations: Vec::new() };
-        schedule.add(&view.body, &Set::universe(context, parameters), &[], &mut 0)?;
+        schedule.add(&view.body, &Set::universe(context, parameters), (&[], &[]), &mut 0)?;
         let width = schedule.operations.iter().map(|own| own.time.len()).max().unwrap_or(0);
         for operation in &mut schedule.operations {
             operation.time.resize(width, Affine::default());
@@ -48,25 +50,27 @@ impl<'c> Schedule<'c> {
         &mut self,
         nodes: &[Node],
         domain: &Set<'c>,
-        outer: &[Affine],
+        (outer, iterators): (&[Affine], &[Option<ControlId>]),
         position: &mut i128,
     ) -> Result<()> {
         for node in nodes {
             let mut time = [outer, &[Affine::constant(*position)]].concat();
             match node {
                 Node::Guard(condition, body) => {
-                    self.add(body, &domain.restrict(condition)?, outer, position)?;
+                    self.add(body, &domain.restrict(condition)?, (outer, iterators), position)?;
                     continue;
                 }
                 Node::Loop(inner) => {
                     let depth = domain.dimensions();
                     time.push(Affine::var(Var(depth)).times(inner.step.signum())?);
                     let inside = domain.insert_dimensions(depth, 1)?.restrict(&inner.domain)?;
-                    self.add(&inner.body, &inside, &time, &mut 0)?;
+                    let iterators = [iterators, &[inner.iterator]].concat();
+                    self.add(&inner.body, &inside, (&time, &iterators), &mut 0)?;
                 }
                 Node::Operation(Operation { span, accesses, .. }) => {
                     let (domain, accesses) = (domain.simplified()?, accesses.clone());
-                    self.operations.push(Scheduled { span: *span, domain, time, accesses });
+                    let (span, iterators) = (*span, iterators.to_vec());
+                    self.operations.push(Scheduled { span, domain, iterators, time, accesses });
                 }
                 _ => return Err(Error::Mismatch),
             }
@@ -93,14 +97,15 @@ impl<'c> Schedule<'c> {
     /// Relates each run of operation `first` to the runs of `second` that come after it, under
     /// the same sizes.
     pub fn precedes(&self, first: usize, second: usize) -> Result<Map<'c>> {
-        let timeline = |index: usize| {
-            let operation = self.operations.get(index).ok_or(Error::Mismatch)?;
-            let forms = [variables(0..self.parameters), operation.time.clone()].concat();
-            Map::graph(&operation.domain, &forms)
-        };
-        let (first, second) = (timeline(first)?, timeline(second)?);
-        let order = Map::lexicographic_order(self.context, self.parameters, first.outputs())?;
-        first.then(&order)?.then(&second.reversed()?)
+        let [first, second] =
+            [first, second].map(|at| self.operations.get(at).ok_or(Error::Mismatch));
+        let (first, second) = (first?, second?);
+        let pairs = Map::all_pairs(&first.domain, &second.domain, self.parameters)?;
+        let gaps = pairs.gaps(&first.time, &second.time)?;
+        Map::new(
+            pairs.pairs().restrict(&Condition::lexicographically_positive(&gaps)?)?,
+            pairs.inputs(),
+        )
     }
 
     /// The elements that each reference to `variable` reaches, in source order. An element's

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use highwater_frontend::Options;
-use highwater_model::{Diagnostic, Kernel};
+use highwater_model::{Diagnostic, Kernel, Size};
 
 use crate::diagnostics::{self, Failure};
 use crate::output::Format;
@@ -48,6 +48,16 @@ pub struct Input {
 impl KernelArguments {
     /// Reads the kernel, and reports the front end's warnings.
     pub fn read(&self) -> Result<Input, Failure> {
+        self.read_symbolically(&[])
+    }
+
+    /// The sizes with the values that the file and the flags give them, if they give all a value.
+    pub fn given_sizes(&self) -> Vec<Size> {
+        let parsed = highwater_frontend::read(&self.file, &self.options());
+        parsed.map(|parsed| parsed.kernel.sizes).unwrap_or_default()
+    }
+
+    fn options(&self) -> Options {
         let mut options = Options::default();
         options.include_dirs.clone_from(&self.include_dirs);
         options.defines.clone_from(&self.defines);
@@ -56,6 +66,13 @@ impl KernelArguments {
         options.params.clone_from(&self.params);
         options.temporaries.clone_from(&self.temporaries);
         options.streams.clone_from(&self.streams);
+        options
+    }
+
+    /// As [`Self::read`], with the `symbolic` sizes kept as names.
+    pub fn read_symbolically(&self, symbolic: &[String]) -> Result<Input, Failure> {
+        let mut options = self.options();
+        options.symbolic = symbolic.to_vec();
         let parsed = highwater_frontend::read(&self.file, &options)
             .map_err(|error| Failure::new(error.diagnostics, error.files))?;
         diagnostics::warn(&parsed.warnings, &parsed.kernel.files);

@@ -1,8 +1,11 @@
 //! The `highwater` command.
 
 mod analyze;
+mod contract;
 mod diagnostics;
+mod figures;
 mod input;
+mod map;
 mod output;
 mod rewrite;
 mod units;
@@ -32,6 +35,10 @@ struct Cli {
 enum Command {
     /// Find the peak of live elements and bytes, for each variable and in total.
     Analyze(analyze::Arguments),
+    /// Show what each addressing scheme costs for each array.
+    Map(map::Arguments),
+    /// Fold the temporaries, let them share memory, and write the smaller program.
+    Contract(contract::Arguments),
 }
 
 /// How a command that gives a result ends.
@@ -62,6 +69,8 @@ fn main() -> ExitCode {
 fn run(command: &Command) -> Result<Verdict, Failure> {
     match command {
         Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Map(arguments) => map::run(arguments),
+        Command::Contract(arguments) => contract::run(arguments),
     }
 }
 

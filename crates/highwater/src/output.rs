@@ -54,3 +54,17 @@ pub fn table(header: &[&str], words: usize, rows: Vec<Vec<String>>) -> String {
     }
     table.trim_fmt() + "\n"
 }
+
+/// A result with the name of its kernel.
+#[derive(Serialize)]
+pub struct Named<'a, T> {
+    kernel: &'a str,
+    #[serde(flatten)]
+    result: T,
+}
+
+impl<'a, T> Named<'a, T> {
+    pub fn new(kernel: &'a highwater_model::Kernel, result: T) -> Self {
+        Self { kernel: &kernel.name, result }
+    }
+}

@@ -1,10 +1,11 @@
 //! Translates lists of statements, labels, pragmas and jumps.
 
-use highwater_model::{BlockId, Diagnostic, Span, Statement, StatementKind};
+use highwater_model::{BlockId, Diagnostic, Span, Statement, StatementKind, concurrency};
 
 use super::expressions::Value;
 use super::loops::Loop;
 use super::{Jump, Lowering, Result, Target, invalid, refuse};
+use crate::regions;
 use crate::syntax::ast::{self, StatementKind as Syntax};
 
 /// How deeply statements may nest once calls are inlined.
@@ -80,7 +81,7 @@ impl<'a> Lowering<'_, 'a> {
         let targets: Vec<_> =
             list.iter().filter_map(|statement| self.jump_label(statement)).collect();
         targets.iter().rev().for_each(|label| self.open_block(Jump::Label(label)));
-        let mut label = None;
+        let (mut label, mut follows_directive, mut is_loop_directive) = (None, false, false);
         for statement in list {
             let span = self.span(statement.tokens);
             if self.jump_label(statement).is_some() {
@@ -92,8 +93,18 @@ impl<'a> Lowering<'_, 'a> {
                 if self.callers.is_empty() {
                     self.lanes.clear();
                 }
+                let is_governed = follows_directive
+                    && !matches!(statement.kind, Syntax::Pragma(_))
+                    && !(matches!(statement.kind, Syntax::Loop { .. }) && is_loop_directive);
+                let mark =
+                    |text: &str| Statement::new(StatementKind::Pragma(text.to_owned()), span);
+                self.out.extend(is_governed.then(|| mark(regions::START)));
                 let result = self.statement(statement, span);
                 self.report(result);
+                self.out.extend(is_governed.then(|| mark(regions::END)));
+                let pragma = if let Syntax::Pragma(text) = statement.kind { text } else { "" };
+                follows_directive = concurrency::governs_next_statement(pragma);
+                is_loop_directive = concurrency::frees_next_loop(pragma);
                 if let Some(label) = label.take_if(|_| !matches!(statement.kind, Syntax::Pragma(_)))
                 {
                     attach_label(&mut self.out[start..], label, span);
@@ -187,12 +198,8 @@ impl<'a> Lowering<'_, 'a> {
         match words[..] {
             ["scop" | "endscop"] => return,
             ["hls", "dataflow", ..] => self.warn(
-                Diagnostic::new("`#pragma HLS dataflow` lets tasks overlap, so these sequential figures are not safe buffer sizes", span)
-                    .with_help("the figures hold for the code run in order; size the channels between tasks by co-simulation"),
-            ),
-            ["omp", ..] => self.warn(
-                Diagnostic::new("`#pragma omp` runs iterations at once, but these figures are for one thread", span)
-                    .with_help("several threads can need more memory than the code run in order"),
+                Diagnostic::new("`#pragma HLS dataflow` lets tasks overlap, so sequential figures are not safe buffer sizes", span)
+                    .with_help("the figures are bounds for any overlap within one call; a tool that overlaps calls doubles each channel"),
             ),
             _ => {}
         }

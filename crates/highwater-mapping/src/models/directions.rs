@@ -43,7 +43,9 @@ fn grow(conflicts: &ConflictSet<'_>, whole_lines: bool) -> Result<Vec<Vec<Axis>>
             }
             left.push(vector);
         }
-        let Some((trial, axes)) = rivals.into_iter().min_by_key(|(_, axes)| cells(axes)) else { break };
+        let Some((trial, axes)) = rivals.into_iter().min_by_key(|(_, axes)| cells(axes)) else {
+            break;
+        };
         (chosen, vectors) = (trial, left);
         steps.push(axes);
     }
@@ -76,8 +78,11 @@ fn complete(
 /// The axis that separates as `row` does under `modulus`, with the least coefficients.
 pub fn tidy(row: &[i128], modulus: i128) -> Axis {
     let scaled = |factor: i128| -> Option<Vec<i128>> {
-        let residues = row.iter().map(|own| Some(own.rem_euclid(modulus).checked_mul(factor)? % modulus));
-        residues.map(|own| own.map(|own| if 2 * own > modulus { own - modulus } else { own })).collect()
+        let residues =
+            row.iter().map(|own| Some(own.rem_euclid(modulus).checked_mul(factor)? % modulus));
+        residues
+            .map(|own| own.map(|own| if 2 * own > modulus { own - modulus } else { own }))
+            .collect()
     };
     let factors = row.iter().rev().filter_map(|&own| inverse(own.rem_euclid(modulus), modulus));
     let choices = factors.chain([1]).filter_map(scaled);
@@ -89,7 +94,8 @@ fn inverse(value: i128, modulus: i128) -> Option<i128> {
     let (mut larger, mut smaller) = ((modulus, 0_i128), (value, 1_i128));
     while smaller.0 != 0 {
         let quotient = larger.0 / smaller.0;
-        (larger, smaller) = (smaller, (larger.0 - quotient * smaller.0, larger.1 - quotient * smaller.1));
+        (larger, smaller) =
+            (smaller, (larger.0 - quotient * smaller.0, larger.1 - quotient * smaller.1));
     }
     (larger.0 == 1).then(|| larger.1.rem_euclid(modulus))
 }
@@ -138,7 +144,8 @@ pub fn reduced_basis(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
     let mut rows: Vec<_> = basis.rows().zip(widths).filter(|(_, width)| *width > 1).collect();
     rows.sort_by_key(|(_, width)| -width);
     let in_order = |order: Vec<usize>| {
-        Ok(successive_moduli(conflicts.differences(), order.iter().map(|&at| rows[at].0.to_vec()))?.0)
+        Ok(successive_moduli(conflicts.differences(), order.iter().map(|&at| rows[at].0.to_vec()))?
+            .0)
     };
     let orders = permutations(rows.len()).into_iter().take(24);
     let all = orders.map(in_order).collect::<Result<Vec<_>>>()?;

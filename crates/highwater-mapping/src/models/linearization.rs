@@ -39,19 +39,26 @@ pub fn strides(order: &Order, extents: &[i128]) -> Result<Vec<i128>> {
 /// every other's from below, which rules most of them out with no call to isl.
 pub fn best(conflicts: &ConflictSet<'_>) -> Result<(Order, Axis)> {
     let rank = conflicts.rank();
-    let (mut best, mut witnesses) = ((Order::new(), Axis::new(Vec::new(), i128::MAX)), Vec::<Vec<i128>>::new());
+    let (mut best, mut witnesses) =
+        ((Order::new(), Axis::new(Vec::new(), i128::MAX)), Vec::<Vec<i128>>::new());
     for dimensions in permutations(rank) {
         for flips in 0..1_u32 << rank.saturating_sub(1).min(MAX_PERMUTED) {
-            let sign = |place: usize| if place > 0 && flips >> (place - 1).min(31) & 1 == 1 { -1 } else { 1 };
-            let order: Order = dimensions.iter().enumerate().map(|(place, &own)| (own, sign(place))).collect();
+            let sign = |place: usize| {
+                if place > 0 && flips >> (place - 1).min(31) & 1 == 1 { -1 } else { 1 }
+            };
+            let order: Order =
+                dimensions.iter().enumerate().map(|(place, &own)| (own, sign(place))).collect();
             let row = strides(&order, conflicts.extents())?;
             let form = linear(&row, 0)?;
-            let is_beaten = |point: &Vec<i128>| form.evaluate(point).is_ok_and(|gap| gap.abs() >= best.1.modulus - 1);
+            let is_beaten = |point: &Vec<i128>| {
+                form.evaluate(point).is_ok_and(|gap| gap.abs() >= best.1.modulus - 1)
+            };
             if witnesses.iter().any(is_beaten) {
                 continue;
             }
             let modulus = conflicts.width(&row)?;
-            let farthest = conflicts.differences().restrict(&Condition::Zero(form.offset(1 - modulus)?))?;
+            let farthest =
+                conflicts.differences().restrict(&Condition::Zero(form.offset(1 - modulus)?))?;
             witnesses.extend(farthest.first_point()?);
             if modulus < best.1.modulus {
                 best = (order, Axis::new(row, modulus));

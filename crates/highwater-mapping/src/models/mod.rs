@@ -29,8 +29,13 @@ pub enum Model {
 
 impl Model {
     /// Every model.
-    pub const ALL: [Self; 5] =
-        [Self::Troncon, Self::LefebvreFeautrier, Self::DeGreef, Self::QuillereRajopadhye, Self::Lattice];
+    pub const ALL: [Self; 5] = [
+        Self::Troncon,
+        Self::LefebvreFeautrier,
+        Self::DeGreef,
+        Self::QuillereRajopadhye,
+        Self::Lattice,
+    ];
 
     /// Its name in flags and results.
     pub fn name(self) -> &'static str {
@@ -133,7 +138,9 @@ impl ConflictSet<'_> {
     pub(crate) fn closed_form(&self, model: Model) -> Result<Vec<Axis>> {
         let units = (0..self.rank()).map(|at| unit(self.rank(), at));
         match model {
-            Model::Troncon => units.map(|row| Ok(Axis::new(row.clone(), self.width(&row)?))).collect(),
+            Model::Troncon => {
+                units.map(|row| Ok(Axis::new(row.clone(), self.width(&row)?))).collect()
+            }
             Model::DeGreef => Ok(vec![linearization::best(self)?.1]),
             Model::QuillereRajopadhye => directions::projection(self),
             _ => Ok(successive_moduli(self.differences(), units)?.0),

@@ -43,7 +43,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { model: None, share: true, addressing: Addressing::default(), work: Search::default().work }
+        Self {
+            model: None,
+            share: true,
+            addressing: Addressing::default(),
+            work: Search::default().work,
+        }
     }
 }
 
@@ -144,14 +149,17 @@ impl Plan {
                 own.filter(is_gain).into_iter().for_each(|own| own.home = Some(piece.home.clone()));
             }
         }
-        let bytes = |own: &Temporary, cells: u128| cells.checked_mul(kernel[own.variable].ty.bytes().into());
+        let bytes = |own: &Temporary, cells: u128| {
+            cells.checked_mul(kernel[own.variable].ty.bytes().into())
+        };
         let before = temporaries.iter().map(|own| bytes(own, own.declared));
         let after = temporaries.iter().map(|own| match &own.home {
             Some(home) if home.arena.is_some() => Some(0),
             Some(home) => bytes(own, home.cells.unsigned_abs()),
             None => bytes(own, own.declared),
         });
-        let after = after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
+        let after =
+            after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
         let (bytes_before, bytes_after) = (total(before)?, total(after)?);
         Ok(Self { temporaries, arenas, bytes_before, bytes_after, addressing: options.addressing })
     }
@@ -183,24 +191,36 @@ fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal>
 }
 
 /// The best mapping of each array that has no obstacle.
-fn fold_each(kernel: &Kernel, lifetimes: &Lifetimes<'_>, temporaries: &mut [Temporary], options: &Options) -> Vec<Piece> {
-    let is_open = |own: &Temporary| own.obstacle.is_none() && !kernel[own.variable].extents.is_empty();
+fn fold_each(
+    kernel: &Kernel,
+    lifetimes: &Lifetimes<'_>,
+    temporaries: &mut [Temporary],
+    options: &Options,
+) -> Vec<Piece> {
+    let is_open =
+        |own: &Temporary| own.obstacle.is_none() && !kernel[own.variable].extents.is_empty();
     if !temporaries.iter().any(is_open) {
         return Vec::new();
     }
     let model = options.model.unwrap_or(Model::Lattice);
-    let wanted: Vec<_> = temporaries.iter().filter(|own| is_open(own)).map(|own| own.variable).collect();
+    let wanted: Vec<_> =
+        temporaries.iter().filter(|own| is_open(own)).map(|own| own.variable).collect();
     let storage = (model == Model::Lattice).then(|| candidates::peaks(kernel, &wanted)).flatten();
     let fold = |own: &mut Temporary| {
         let (at_least, powers_of_two) =
             (peak(storage.as_ref(), own.variable), options.addressing == Addressing::PowersOfTwo);
         let search = Search { at_least, work: options.work, powers_of_two };
-        let models = options.model.map_or(vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, model], |own| vec![own]);
+        let models = options
+            .model
+            .map_or(vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, model], |own| {
+                vec![own]
+            });
         let survey = survey_array(kernel, lifetimes, own.variable, &models, search);
         let foldings = survey.foldings.map_err(|obstacle| own.obstacle = Some(obstacle)).ok()?;
         own.quality = foldings.quality;
         let Folding { model, mapping, cells } = foldings.best()?.clone();
-        let mut home = Home { model: Some(model), mapping, cells, arena: None, bounds: survey.bounds };
+        let mut home =
+            Home { model: Some(model), mapping, cells, arena: None, bounds: survey.bounds };
         if cells.unsigned_abs() > own.declared {
             home = home.unfolded();
         }
@@ -225,8 +245,9 @@ fn share(
     pieces: Vec<Piece>,
     options: &Options,
 ) -> highwater_polyhedral::Result<(Vec<Piece>, Vec<Arena>)> {
-    let (sharing, mut all): (Vec<_>, Vec<_>) =
-        pieces.into_iter().partition(|piece| candidates::can_share(kernel, lifetimes, piece.variable));
+    let (sharing, mut all): (Vec<_>, Vec<_>) = pieces
+        .into_iter()
+        .partition(|piece| candidates::can_share(kernel, lifetimes, piece.variable));
     let context = Context::new()?;
     let rivalry = Rivalry::new(&context, lifetimes, &sharing)?;
     let (mut shared, arenas) = packing::least_layout(kernel, &rivalry, sharing, options)?;

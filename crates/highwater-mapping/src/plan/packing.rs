@@ -40,7 +40,11 @@ pub fn least_layout(
     improves(&units)?;
     let unfold = |piece: &Piece| {
         let home = piece.home.unfolded();
-        vec![if home.cells / 2 <= piece.home.cells { Piece { home, ..piece.clone() } } else { piece.clone() }]
+        vec![if home.cells / 2 <= piece.home.cells {
+            Piece { home, ..piece.clone() }
+        } else {
+            piece.clone()
+        }]
     };
     improves(&pieces.iter().map(unfold).collect::<Vec<_>>())?;
 
@@ -48,7 +52,9 @@ pub fn least_layout(
     for members in ring::groups(kernel, rivalry, &pieces) {
         let Some(ring) = ring::wind(kernel, rivalry, &members, powers_of_two)? else { continue };
         let mut trial = units.clone();
-        trial.retain(|unit| unit.iter().all(|own| members.iter().all(|other| other.variable != own.variable)));
+        trial.retain(|unit| {
+            unit.iter().all(|own| members.iter().all(|other| other.variable != own.variable))
+        });
         trial.push(ring);
         if improves(&trial)? {
             units = trial;
@@ -74,12 +80,17 @@ fn first_fit(rivalry: &Rivalry<'_>, units: Vec<&Unit>) -> Result<Layout> {
     let mut placed: Vec<Piece> = Vec::new();
     for unit in units {
         let mut barred = Vec::new();
-        for (own, other) in unit.iter().flat_map(|own| placed.iter().map(move |other| (own, other))) {
+        for (own, other) in unit.iter().flat_map(|own| placed.iter().map(move |other| (own, other)))
+        {
             barred.extend(barred_addresses(rivalry, own, other)?.and_then(Interval::ends));
         }
         barred.sort_unstable();
         let address = barred.into_iter().fold(0, |address, (low, high)| {
-            if (low..=high).contains(&address) { round_up(high + 1, unit[0].element_bytes) } else { address }
+            if (low..=high).contains(&address) {
+                round_up(high + 1, unit[0].element_bytes)
+            } else {
+                address
+            }
         });
         placed.extend(unit.iter().map(|piece| Piece { address, ..piece.clone() }));
     }
@@ -88,14 +99,19 @@ fn first_fit(rivalry: &Rivalry<'_>, units: Vec<&Unit>) -> Result<Layout> {
 
 /// The addresses at which `own` might overwrite, or be overwritten by, `other`.
 fn barred_addresses(rivalry: &Rivalry<'_>, own: &Piece, other: &Piece) -> Result<Option<Interval>> {
-    let wraps = |piece: &Piece| piece.home.mapping.axes.iter().any(|axis| axis.wraps(&piece.home.bounds));
+    let wraps =
+        |piece: &Piece| piece.home.mapping.axes.iter().any(|axis| axis.wraps(&piece.home.bounds));
     let gap = if wraps(own) || wraps(other) {
-        let whole = Interval::new(own.element_bytes - own.bytes(), other.bytes() - other.element_bytes);
+        let whole =
+            Interval::new(own.element_bytes - own.bytes(), other.bytes() - other.element_bytes);
         rivalry.are_rivals(own.variable, other.variable).then_some(whole)
     } else {
         rivalry.gap([other, own], &byte_offset)?
     };
-    let overlap = Interval::new(other.address + 1 - own.element_bytes, other.address + other.element_bytes - 1);
+    let overlap = Interval::new(
+        other.address + 1 - own.element_bytes,
+        other.address + other.element_bytes - 1,
+    );
     Ok(gap.map(|gap| gap.plus(overlap)))
 }
 
@@ -126,7 +142,9 @@ fn into_arenas(mut pieces: Vec<Piece>) -> Layout {
         let sizes = members.iter().map(|piece| piece.element_bytes.max(1));
         let alignment = sizes.fold(1, |all, own| all / highwater_math::gcd(all, own) * own);
         let start = start - start % alignment;
-        members.iter_mut().for_each(|piece| piece.home.arena = Some((arenas.len(), piece.address - start)));
+        members
+            .iter_mut()
+            .for_each(|piece| piece.home.arena = Some((arenas.len(), piece.address - start)));
         arenas.push(Arena { bytes: round_up(end - start, alignment) });
         bytes += round_up(end - start, alignment);
     }

@@ -27,7 +27,10 @@ pub fn groups(kernel: &Kernel, rivalry: &Rivalry<'_>, pieces: &[Piece]) -> Vec<V
             let joined = linked.flatten().chain([piece.clone()]).collect();
             groups.push(joined);
         }
-        let is_new = |group: &Vec<Piece>| !all.iter().any(|known| known.len() == group.len() && known[0].variable == group[0].variable);
+        let is_new = |group: &Vec<Piece>| {
+            !all.iter()
+                .any(|known| known.len() == group.len() && known[0].variable == group[0].variable)
+        };
         groups.retain(|group| group.len() > 1 && is_new(group));
         all.append(&mut groups);
     }
@@ -73,7 +76,12 @@ pub fn wind(
         let mut axis = Axis::new(row_major(kernel, piece)?, length);
         let least = axis.reach(&piece.home.bounds).low.unwrap_or(0).min(0);
         axis.offset = offset - least.div_euclid(length) * length;
-        let home = Home { model: None, mapping: Mapping::new([axis]), cells: length, ..piece.home.clone() };
+        let home = Home {
+            model: None,
+            mapping: Mapping::new([axis]),
+            cells: length,
+            ..piece.home.clone()
+        };
         Ok(Piece { home, ..piece.clone() })
     };
     members.iter().zip(found).map(place).collect::<Result<_>>().map(Some)
@@ -88,8 +96,11 @@ fn offsets(gaps: &[Vec<Option<Interval>>], length: i128) -> Option<Vec<i128>> {
                 gap.and_then(Interval::ends).map(|(low, high)| (earlier + low, earlier + high))
             });
             let barred: Vec<_> = barred.collect();
-            let is_free = |offset: &i128| barred.iter().all(|(low, high)| (offset - low).rem_euclid(length) > high - low);
-            let edges = barred.iter().rev().map(|(low, high)| if is_behind { low - 1 } else { high + 1 });
+            let is_free = |offset: &i128| {
+                barred.iter().all(|(low, high)| (offset - low).rem_euclid(length) > high - low)
+            };
+            let edges =
+                barred.iter().rev().map(|(low, high)| if is_behind { low - 1 } else { high + 1 });
             offsets.push(edges.chain([0]).find(is_free)?.rem_euclid(length));
         }
         Some(offsets)

@@ -19,7 +19,11 @@ pub struct Rivalry<'c> {
 }
 
 impl<'c> Rivalry<'c> {
-    pub fn new(context: &'c Context, lifetimes: &'c Lifetimes<'c>, pieces: &[Piece]) -> Result<Self> {
+    pub fn new(
+        context: &'c Context,
+        lifetimes: &'c Lifetimes<'c>,
+        pieces: &[Piece],
+    ) -> Result<Self> {
         let (conflicts, mut pairs) = (lifetimes.conflicts(context), HashMap::new());
         for (first, second) in each_pair(pieces) {
             context.renew_work();
@@ -45,7 +49,9 @@ impl<'c> Rivalry<'c> {
         if first.variable > second.variable {
             return Ok(self.gap([second, first], address)?.map(|gap| gap.times(-1)));
         }
-        let Some(pairs) = self.pairs.get(&(first.variable, second.variable)) else { return Ok(None) };
+        let Some(pairs) = self.pairs.get(&(first.variable, second.variable)) else {
+            return Ok(None);
+        };
         let form = address(first, 0)?.minus(&address(second, first.home.bounds.len())?)?;
         let key = (first.variable, second.variable, form);
         if let Some(&known) = self.gaps.borrow().get(&key) {
@@ -61,14 +67,20 @@ impl<'c> Rivalry<'c> {
     pub fn prove(&self, pieces: &[Piece]) -> Result<()> {
         for (first, second) in each_pair(pieces) {
             let Some(pairs) = self.pairs.get(&(first.variable, second.variable)) else { continue };
-            let (Some((arena, start)), Some((other_arena, other_start))) = (first.home.arena, second.home.arena) else {
+            let (Some((arena, start)), Some((other_arena, other_start))) =
+                (first.home.arena, second.home.arena)
+            else {
                 continue;
             };
-            if arena != other_arena || start + first.bytes() <= other_start || other_start + second.bytes() <= start {
+            if arena != other_arena
+                || start + first.bytes() <= other_start
+                || other_start + second.bytes() <= start
+            {
                 continue;
             }
             self.context.renew_work();
-            let lead = byte_offset(first, 0)?.minus(&byte_offset(second, first.home.bounds.len())?)?;
+            let lead =
+                byte_offset(first, 0)?.minus(&byte_offset(second, first.home.bounds.len())?)?;
             let lead = lead.offset(start - other_start)?;
             let overlap = Condition::NonNegative(lead.clone().offset(first.element_bytes - 1)?)
                 .and(Condition::NonNegative(lead.times(-1)?.offset(second.element_bytes - 1)?));

@@ -6,8 +6,8 @@
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::{
-    Axis, BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Span, Statement, StatementKind, Type,
-    UnaryOp,
+    Axis, BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Span, Statement,
+    StatementKind, Type, UnaryOp,
 };
 
 /// Two residues must add up within an `int`.
@@ -34,7 +34,10 @@ struct Counter {
 }
 
 fn residue(control: ControlId, modulus: i128) -> Integer {
-    Integer::new(Expr::new(ExprKind::Control(control), Type::INT, Span::default()), Interval::new(0, modulus - 1))
+    Integer::new(
+        Expr::new(ExprKind::Control(control), Type::INT, Span::default()),
+        Interval::new(0, modulus - 1),
+    )
 }
 
 /// `(value + step) % modulus`, for two residues.
@@ -50,8 +53,15 @@ fn advanced(value: Integer, step: i128, modulus: i128) -> Integer {
 impl Counters {
     pub fn enter(&mut self, kernel: &Kernel, header: &ForLoop) {
         let count = Affine::var(Var(self.loops.len()));
-        let value = self.linear(kernel, &header.start).and_then(|start| start.plus_times(&count, header.step).ok());
-        self.loops.push(Open { iterator: header.iterator, value, is_parallel: header.parallel, counters: Vec::new() });
+        let value = self
+            .linear(kernel, &header.start)
+            .and_then(|start| start.plus_times(&count, header.step).ok());
+        self.loops.push(Open {
+            iterator: header.iterator,
+            value,
+            is_parallel: header.parallel,
+            counters: Vec::new(),
+        });
     }
 
     /// Advances the loop's counters at the end of its body, and returns what starts them.
@@ -69,20 +79,36 @@ impl Counters {
     }
 
     /// The coordinate along `axis`, unless a subscript is not linear in sequential loops.
-    pub fn coordinate(&mut self, kernel: &mut Kernel, axis: &Axis, subscripts: &[Expr]) -> Option<Integer> {
+    pub fn coordinate(
+        &mut self,
+        kernel: &mut Kernel,
+        axis: &Axis,
+        subscripts: &[Expr],
+    ) -> Option<Integer> {
         let own = subscripts.iter().zip(&axis.coefficients).map(|(index, &factor)| match factor {
             0 => Some(Affine::default()),
             _ => self.linear(kernel, index),
         });
         let (form, modulus) = (axis.form(&own.collect::<Option<Vec<_>>>()?).ok()?, axis.modulus);
         let step = |depth: usize| form.coefficient(Var(depth)).rem_euclid(modulus);
-        if modulus > MAX_MODULUS || self.loops.iter().enumerate().any(|(depth, open)| open.is_parallel && step(depth) != 0) {
+        if modulus > MAX_MODULUS
+            || self
+                .loops
+                .iter()
+                .enumerate()
+                .any(|(depth, open)| open.is_parallel && step(depth) != 0)
+        {
             return None;
         }
         let mut outer = None;
-        for (depth, open) in self.loops.iter_mut().enumerate().filter(|(depth, _)| step(*depth) != 0) {
+        for (depth, open) in
+            self.loops.iter_mut().enumerate().filter(|(depth, _)| step(*depth) != 0)
+        {
             let step = step(depth);
-            let known = open.counters.iter().find(|own| (own.outer, own.step, own.modulus) == (outer, step, modulus));
+            let known = open
+                .counters
+                .iter()
+                .find(|own| (own.outer, own.step, own.modulus) == (outer, step, modulus));
             let control = known.map(|own| own.control).unwrap_or_else(|| {
                 let name = format!("{}_mod{modulus}", kernel[open.iterator].name);
                 kernel.controls.push(Control::new(name, Type::INT));
@@ -94,7 +120,11 @@ impl Counters {
             outer = Some(control);
         }
         let constant = form.constant_term().rem_euclid(modulus);
-        Some(outer.map_or(constant.into(), |outer| advanced(residue(outer, modulus), constant, modulus)))
+        Some(
+            outer.map_or(constant.into(), |outer| {
+                advanced(residue(outer, modulus), constant, modulus)
+            }),
+        )
     }
 
     /// `expr` in terms of iteration counts, if it is linear and nothing in it can wrap.
@@ -104,7 +134,9 @@ impl Counters {
         }
         let of = |operand: &Expr| self.linear(kernel, operand);
         match &expr.kind {
-            ExprKind::Control(control) => self.loops.iter().rfind(|open| open.iterator == *control)?.value.clone(),
+            ExprKind::Control(control) => {
+                self.loops.iter().rfind(|open| open.iterator == *control)?.value.clone()
+            }
             ExprKind::Cast { operand, .. } => {
                 let (own, all) = (operand.ty.range()?, expr.ty.range()?);
                 of(operand).filter(|_| all.0 <= own.0 && own.1 <= all.1)

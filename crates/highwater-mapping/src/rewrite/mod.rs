@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use counters::Counters;
 use highwater_math::Interval;
 use highwater_model::{
-    Cause, Expr, Integer, Kernel, Place, Refusal, Scope, Statement, StatementKind, Type, Variable, VariableId,
+    Cause, Expr, Integer, Kernel, Place, Refusal, Scope, Statement, StatementKind, Type, Variable,
+    VariableId,
 };
 
 use crate::{Addressing, Home, Plan};
@@ -18,10 +19,19 @@ impl Plan {
     pub fn apply(&self, kernel: &Kernel) -> Result<Kernel, Refusal> {
         let mut result = kernel.clone();
         let (mut moves, mut members) = (HashMap::new(), HashMap::new());
-        for (id, home) in self.temporaries.iter().filter_map(|own| Some((own.variable, own.home.as_ref()?))) {
-            let fits = kernel.variables.get(id.0).is_some_and(|own| own.extents.len() == home.bounds.len());
+        for (id, home) in
+            self.temporaries.iter().filter_map(|own| Some((own.variable, own.home.as_ref()?)))
+        {
+            let fits = kernel
+                .variables
+                .get(id.0)
+                .is_some_and(|own| own.extents.len() == home.bounds.len());
             if !fits {
-                return Err(Refusal::new(Cause::Kernel, "the plan is for another kernel", kernel.span));
+                return Err(Refusal::new(
+                    Cause::Kernel,
+                    "the plan is for another kernel",
+                    kernel.span,
+                ));
             }
             let target = match home.arena {
                 Some((arena, _)) => {
@@ -53,11 +63,16 @@ impl Plan {
     /// Adds the array through which elements of the type of `like` reach `arena`. Each such array
     /// spans the arena, since C lets a store to one member of a union spoil the bytes beyond it.
     fn add_member(&self, kernel: &mut Kernel, arena: usize, like: VariableId) -> VariableId {
-        let is_inside = |own: &&crate::Temporary| own.home.as_ref().and_then(|home| home.arena).map(|own| own.0) == Some(arena);
+        let is_inside = |own: &&crate::Temporary| {
+            own.home.as_ref().and_then(|home| home.arena).map(|own| own.0) == Some(arena)
+        };
         let ty = kernel[like].ty;
-        let is_mixed = self.temporaries.iter().filter(is_inside).any(|own| kernel[own.variable].ty != ty);
-        let name = if self.arenas.len() == 1 { "arena".to_owned() } else { format!("arena{}", arena + 1) };
-        let cells = self.arenas.get(arena).map_or(0, |own| own.bytes) / i128::from(ty.bytes().max(1));
+        let is_mixed =
+            self.temporaries.iter().filter(is_inside).any(|own| kernel[own.variable].ty != ty);
+        let name =
+            if self.arenas.len() == 1 { "arena".to_owned() } else { format!("arena{}", arena + 1) };
+        let cells =
+            self.arenas.get(arena).map_or(0, |own| own.bytes) / i128::from(ty.bytes().max(1));
         let own_name = kernel.fresh_name(&if is_mixed { member_name(ty) } else { name.clone() });
         let mut member = Variable::new(own_name, ty, vec![extent(cells)], Scope::Local);
         member.type_name.clone_from(&kernel[like].type_name);
@@ -91,21 +106,28 @@ struct Mover<'a> {
 impl Mover<'_> {
     fn statements(&mut self, body: &mut Vec<Statement>) {
         for mut statement in std::mem::take(body) {
-            if let (StatementKind::For(header), Some(counters)) = (&statement.kind, &mut self.counters) {
+            if let (StatementKind::For(header), Some(counters)) =
+                (&statement.kind, &mut self.counters)
+            {
                 counters.enter(self.kernel, header);
             }
             statement.bodies_mut().into_iter().for_each(|inner| self.statements(inner));
             match &mut statement.kind {
                 StatementKind::For(header) => {
                     let starts = self.counters.as_mut().map(|counters| counters.leave(header));
-                    let pragmas = body.iter().rev().take_while(|own| matches!(own.kind, StatementKind::Pragma(_)));
+                    let pragmas = body
+                        .iter()
+                        .rev()
+                        .take_while(|own| matches!(own.kind, StatementKind::Pragma(_)));
                     let at = body.len() - pragmas.count();
                     body.splice(at..at, starts.unwrap_or_default());
                 }
                 StatementKind::Operation(expr)
                 | StatementKind::If { condition: expr, .. }
                 | StatementKind::While { condition: expr, .. } => {
-                    expr.rewrite(&mut |part| part.place_mut().is_some_and(|place| self.relocate(place)));
+                    expr.rewrite(&mut |part| {
+                        part.place_mut().is_some_and(|place| self.relocate(place))
+                    });
                 }
                 _ => {}
             }
@@ -116,11 +138,14 @@ impl Mover<'_> {
     fn relocate(&mut self, place: &mut Place) -> bool {
         let Some(&(target, home)) = self.moves.get(&place.variable) else { return false };
         let subscripts = place.subscripts.iter().cloned().zip(&home.bounds);
-        let subscripts: Vec<_> = subscripts.map(|(index, &range): (Expr, &Interval)| Integer::new(index, range)).collect();
+        let subscripts: Vec<_> = subscripts
+            .map(|(index, &range): (Expr, &Interval)| Integer::new(index, range))
+            .collect();
         let coordinates = home.mapping.axes.iter().map(|axis| {
             let needs_division = axis.wraps(&home.bounds) && axis.modulus.count_ones() != 1;
             let counters = self.counters.as_mut().filter(|_| needs_division);
-            let counted = counters.and_then(|counters| counters.coordinate(self.kernel, axis, &place.subscripts));
+            let counted = counters
+                .and_then(|counters| counters.coordinate(self.kernel, axis, &place.subscripts));
             counted.unwrap_or_else(|| axis.index(&subscripts))
         });
         let mut coordinates: Vec<_> = coordinates.collect();
@@ -128,7 +153,8 @@ impl Mover<'_> {
             let first_cell = offset / i128::from(self.kernel[target].ty.bytes().max(1));
             coordinates = vec![home.mapping.cell_index(coordinates, first_cell)];
         }
-        (place.variable, place.subscripts) = (target, coordinates.into_iter().map(Integer::into_expr).collect());
+        (place.variable, place.subscripts) =
+            (target, coordinates.into_iter().map(Integer::into_expr).collect());
         true
     }
 }

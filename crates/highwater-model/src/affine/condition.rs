@@ -32,6 +32,19 @@ impl Condition {
         }
     }
 
+    /// Holds where the first of `forms` that is not zero is positive.
+    pub fn lexicographically_positive(forms: &[Affine]) -> Result<Self> {
+        forms.iter().rev().try_fold(Self::FALSE, |rest, form| {
+            Ok(match form.as_constant() {
+                Some(0) => rest,
+                Some(1..) => Self::TRUE,
+                Some(_) => Self::FALSE,
+                None => Self::NonNegative(form.clone().offset(-1)?)
+                    .or(Self::Zero(form.clone()).and(rest)),
+            })
+        })
+    }
+
     /// Holds where both do.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
@@ -127,7 +140,9 @@ impl Condition {
 }
 
 fn comparison(form: &Affine, is_equation: bool, value_of: &impl Fn(Var) -> Integer) -> Integer {
-    let term = |(atom, factor): &(Atom, i128)| (Integer::from_form(&atom.clone().into(), value_of), *factor);
+    let term = |(atom, factor): &(Atom, i128)| {
+        (Integer::from_form(&atom.clone().into(), value_of), *factor)
+    };
     let mut terms: Vec<_> = form.terms().iter().map(term).collect();
     let (last, factor) = terms.pop().unwrap_or((0.into(), 1));
     let sign = factor.signum();

@@ -49,6 +49,25 @@ impl<'c> Map<'c> {
         Self::new(Set::new(context, 2 * dimensions, &before)?, dimensions)
     }
 
+    /// Relates each point of `from` to each point of `to` with the same first `shared` coordinates.
+    pub fn all_pairs(from: &Set<'c>, to: &Set<'c>, shared: usize) -> Result<Self> {
+        let inputs = from.dimensions();
+        let pairs = from
+            .insert_dimensions(inputs, to.dimensions())?
+            .intersect(&to.insert_dimensions(0, inputs)?)?;
+        let (all, shared) = (Self::new(pairs, inputs)?, crate::nest::variables(0..shared));
+        let equal = all.gaps(&shared, &shared)?.into_iter().map(Condition::Zero).collect();
+        Self::new(all.pairs.restrict(&Condition::All(equal))?, inputs)
+    }
+
+    /// Each form of an output less the form of an input, as forms of a pair.
+    pub fn gaps(&self, of_input: &[Affine], of_output: &[Affine]) -> Result<Vec<Affine>> {
+        let gap = |(first, second): (&Affine, &Affine)| {
+            Ok(second.compose(&|var| Affine::var(Var(self.inputs + var.0)))?.minus(first)?)
+        };
+        of_input.iter().zip(of_output).map(gap).collect()
+    }
+
     /// Its pairs, each an input followed by an output.
     pub fn pairs(&self) -> &Set<'c> {
         &self.pairs

@@ -275,7 +275,8 @@ impl<'c> Set<'c> {
         let simpler = self.raw()?.coalesce()?.gist(known.raw()?)?.compute_divs()?.coalesce()?;
         let (pieces, mut any) = (simpler.get_basic_set_list()?, Condition::FALSE);
         for index in 0..pieces.size()? {
-            let (piece, mut all) = (self.context.polyhedron(&pieces.get_at(index)?)?, Condition::TRUE);
+            let (piece, mut all) =
+                (self.context.polyhedron(&pieces.get_at(index)?)?, Condition::TRUE);
             for (form, range) in piece.constraints() {
                 let above = |low: i128| form.clone().offset(-low);
                 if let Some(value) = range.single() {

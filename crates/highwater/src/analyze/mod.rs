@@ -3,6 +3,7 @@
 mod engine;
 mod estimate;
 mod json;
+mod parallel;
 mod text;
 
 use clap::Args;
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// Exit with status 1 if the peak in bytes is above SIZE (4096, 64KiB, 8MiB).
     #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
     budget: Option<u128>,
+    /// How many threads a parallel pragma starts. The default is one for each iteration.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    threads: Option<u64>,
     #[command(flatten)]
     estimator: estimate::Arguments,
 }
@@ -53,14 +57,21 @@ impl Answer {
     }
 }
 
+/// The figures of the quickest engine that is exact, or bounds where pragmas let operations overlap.
+pub fn storage(kernel: &highwater_model::Kernel) -> Result<Storage, highwater_model::Refusal> {
+    Ok(parallel::in_any_order(kernel, None, |kernel| engine::analyze(kernel, Engine::Auto))?
+        .storage)
+}
+
 pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let Input { kernel, warnings } = arguments.kernel.read()?;
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let patterns = arguments.estimator.patterns(&kernel).map_err(refused)?;
-    let answer = match arguments.estimator.holes(arguments.engine)? {
-        Some(holes) => estimate::analyze(&kernel, holes),
-        None => engine::analyze(&kernel, arguments.engine),
-    };
+    let holes = arguments.estimator.holes(arguments.engine)?;
+    let answer = parallel::in_any_order(&kernel, arguments.threads, |kernel| match holes {
+        Some(holes) => estimate::analyze(kernel, holes),
+        None => engine::analyze(kernel, arguments.engine),
+    });
     let mut answer = Answer { patterns, ..answer.map_err(refused)? };
     diagnostics::warn(&answer.storage.warnings, &kernel.files);
     answer.storage.warnings.splice(..0, warnings);

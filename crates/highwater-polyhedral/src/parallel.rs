@@ -1,0 +1,280 @@
+//! A kernel under the partial order of its pragmas: conflicts, races and bounds on storage.
+
+use highwater_math::{Affine, Var};
+use highwater_model::affine::{Access, AffineKernel, Condition};
+use highwater_model::concurrency::{Concurrency, Fork, ForkKind, Strand};
+use highwater_model::skeleton::AccessKind;
+use highwater_model::{
+    Diagnostic, Iteration, Kernel, Precision, Refusal, Span, Storage, VariableId,
+};
+
+use crate::nest::variables;
+use crate::{Context, Error, Map, Result, Schedule, Scheduled, Set};
+
+/// A kernel whose operations may overlap.
+pub struct Parallel {
+    concurrency: Concurrency,
+    /// Of the numbered kernel.
+    view: AffineKernel,
+}
+
+impl Parallel {
+    /// `None` if the kernel is sequential.
+    pub fn new(kernel: &Kernel) -> std::result::Result<Option<Self>, Refusal> {
+        let Some(concurrency) = Concurrency::of(kernel) else { return Ok(None) };
+        let view = AffineKernel::new(&concurrency.numbered)
+            .map_err(|refusal| AffineKernel::new(kernel).err().unwrap_or(refusal))?;
+        Ok(Some(Self { concurrency, view }))
+    }
+
+    pub(crate) fn is_private(&self, variable: VariableId) -> bool {
+        self.concurrency.is_private(variable)
+    }
+
+    fn strand(&self, span: Span) -> Result<&Strand> {
+        self.concurrency.strand(span).ok_or(Error::Mismatch)
+    }
+
+    /// Whether two parts of some fork may both access `variable`, or one may while others run.
+    pub(crate) fn is_exposed(&self, variable: VariableId) -> bool {
+        self.view.operations().iter().any(|operation| {
+            let forks = self.strand(operation.span).into_iter().flat_map(|strand| &strand.forks);
+            operation.accesses.iter().any(|access| access.variable == variable)
+                && forks
+                    .map(|own| &self.concurrency.forks[own.0])
+                    .any(|fork| !fork.private.contains(&variable))
+        })
+    }
+
+    /// Where `fork` separates a run with `first` coordinates from the run after it in a pair.
+    fn separation(&self, fork: &Fork, first: usize) -> Result<Condition> {
+        let gap = |at: usize| {
+            Ok::<_, Error>(Condition::Zero(
+                Affine::var(Var(first + at)).minus(&Affine::var(Var(at)))?,
+            ))
+        };
+        let outer = self.view.parameters.len() + fork.depth;
+        let same_run = Condition::All((0..outer).map(gap).collect::<Result<_>>()?);
+        Ok(if fork.kind == ForkKind::Iterations {
+            same_run.and(gap(outer)?.negated()?)
+        } else {
+            same_run
+        })
+    }
+
+    /// The conflicts of two variables in any interleaving.
+    pub(crate) fn conflicts<'c>(
+        &self,
+        context: &'c Context,
+        pair: [VariableId; 2],
+    ) -> Result<Map<'c>> {
+        let schedule = Schedule::new(context, &self.view)?;
+        let known = std::cell::RefCell::new(std::collections::HashMap::new());
+        let before = |first: usize, second: usize| {
+            if let Some(order) = known.borrow().get(&(first, second)) {
+                return Ok(Map::clone(order));
+            }
+            let [own, other] =
+                [first, second].map(|index| self.strand(schedule.operations()[index].span));
+            let order = schedule.precedes(first, second)?;
+            let mut pairs = order.pairs().clone();
+            for fork in self.concurrency.between([own?, other?], pair[0]) {
+                pairs =
+                    pairs.subtract(&pairs.restrict(&self.separation(fork, order.inputs())?)?)?;
+            }
+            let order = Map::new(pairs.simplified()?, order.inputs())?;
+            known.borrow_mut().insert((first, second), order.clone());
+            Ok(order)
+        };
+        schedule.conflicts_under(&self.concurrency.numbered, pair, &before)
+    }
+
+    /// For each variable that has one, two accesses to one element that may happen at once, of
+    /// which one writes. Accesses that only may meet, for some data, are no race.
+    pub fn races(&self) -> Result<Vec<Diagnostic>> {
+        let context = Context::new()?;
+        let schedule = Schedule::new(&context, &self.view)?;
+        let is_plain =
+            |access: &&Access| access.kind != AccessKind::Unset && access.free_variables == 0;
+        let mut sites = Vec::new();
+        for operation in schedule.operations() {
+            let strand = self.strand(operation.span)?;
+            let accesses =
+                operation.accesses.iter().filter(is_plain).filter(|_| !strand.forks.is_empty());
+            sites.extend(accesses.map(|access| (operation, strand, access)));
+        }
+        let (mut races, mut racy) = (Vec::new(), Vec::new());
+        for (write, other) in
+            sites.iter().flat_map(|write| sites.iter().map(move |other| (write, other)))
+        {
+            let variable = write.2.variable;
+            let is_candidate = write.2.kind == AccessKind::Write && other.2.variable == variable;
+            if !is_candidate
+                || racy.contains(&variable)
+                || write.1.is_exclusive && other.1.is_exclusive
+            {
+                continue;
+            }
+            let can_race = |fork: &&Fork| {
+                fork.kind != ForkKind::Unordered
+                    && !fork.is_pipeline
+                    && !fork.coordinated.contains(&variable)
+            };
+            for fork in self.concurrency.between([write.1, other.1], variable).filter(can_race) {
+                let (first, pairs) = (
+                    write.0.domain.dimensions(),
+                    meetings((write.0, write.2), (other.0, other.2))?,
+                );
+                let pairs = pairs.restrict(&self.separation(fork, first)?)?;
+                if let Some(point) = pairs
+                    .is_empty()
+                    .map(|none| (!none).then(|| pairs.first_point()))?
+                    .transpose()?
+                    .flatten()
+                {
+                    races.push(self.race(
+                        write.2,
+                        other.2,
+                        [(write.0, &point[..first]), (other.0, &point[first..])],
+                    )?);
+                    racy.push(variable);
+                    break;
+                }
+            }
+        }
+        Ok(races)
+    }
+
+    fn race(
+        &self,
+        write: &Access,
+        other: &Access,
+        runs: [(&Scheduled<'_>, &[i128]); 2],
+    ) -> Result<Diagnostic> {
+        let kernel = &self.concurrency.numbered;
+        let [first, second] = runs.map(|(operation, point)| {
+            let values = operation.iterators.iter().zip(&point[self.view.parameters.len()..]);
+            let named = values
+                .filter_map(|(iterator, &value)| Some((kernel[(*iterator)?].name.clone(), value)));
+            let iteration = Iteration(named.collect());
+            if iteration.0.is_empty() { String::new() } else { format!(" at ({iteration})") }
+        });
+        let element =
+            write.subscripts.iter().map(|index| Ok(format!("[{}]", index.evaluate(runs[0].1)?)));
+        let (name, element) = (&kernel[write.variable].name, element.collect::<Result<String>>()?);
+        let verb = if other.kind == AccessKind::Write { "writes" } else { "reads" };
+        let message = format!(
+            "a race: line {} writes `{name}{element}`{first} while line {} {verb} it{second}",
+            write.span.line, other.span.line
+        );
+        Ok(Diagnostic::new(message, write.span).with_help(
+            "make the variable private or a reduction, or take the parallel pragma away",
+        ))
+    }
+
+    /// Bounds on the storage of every interleaving, from a sequential `engine`. With no limit on
+    /// `threads`, every iteration of a parallel loop may hold its private variables at once.
+    pub fn storage(
+        &self,
+        threads: Option<u128>,
+        engine: impl FnOnce(&Kernel) -> std::result::Result<Storage, Refusal>,
+    ) -> std::result::Result<Storage, Refusal> {
+        let relaxed = self.concurrency.relaxed();
+        let mut storage = engine(&relaxed)?;
+        let reason =
+            |span: Span| Precision::UpperBound(Diagnostic::new("operations may run at once", span));
+        let overflow = || highwater_math::Error::Overflow;
+        for (index, (copies, fork)) in self.copies()?.into_iter().enumerate() {
+            let (own, Some(fork)) = (&mut storage.variables[index], fork) else { continue };
+            let copies = copies.min(threads.unwrap_or(u128::MAX));
+            own.precision = reason(fork);
+            if copies > 1 {
+                own.peak = own.peak.checked_mul(copies).ok_or_else(overflow)?;
+                let bytes = own.peak.checked_mul(relaxed.variables[index].ty.bytes().into());
+                storage.elements.value =
+                    storage.elements.value.checked_add(own.peak).ok_or_else(overflow)?;
+                storage.bytes.value = bytes
+                    .and_then(|own| own.checked_add(storage.bytes.value))
+                    .ok_or_else(overflow)?;
+            }
+        }
+        for total in [&mut storage.elements, &mut storage.bytes] {
+            *total =
+                highwater_model::Peak::new(total.value, reason(self.concurrency.forks[0].span));
+        }
+        storage.warnings.extend(self.races()?);
+        Ok(storage)
+    }
+
+    /// For each variable, how many copies of it may exist at once, and a fork that accesses it.
+    pub fn copies(&self) -> Result<Vec<(u128, Option<Span>)>> {
+        let context = Context::new()?;
+        let mut all = vec![(1_u128, None); self.view.extents.len()];
+        let schedule = Schedule::new(&context, &self.view)?;
+        for operation in schedule.operations() {
+            let strand = self.strand(operation.span)?;
+            for access in &operation.accesses {
+                let mut copies = 1_u128;
+                for &(position, _) in &strand.forks {
+                    let fork = &self.concurrency.forks[position];
+                    all[access.variable.0].1.get_or_insert(fork.span);
+                    if fork.private.contains(&access.variable)
+                        || fork.coordinated.contains(&access.variable)
+                    {
+                        copies = copies.saturating_mul(self.parts(
+                            &schedule,
+                            position,
+                            access.variable,
+                        )?);
+                    }
+                }
+                all[access.variable.0].0 = all[access.variable.0].0.max(copies);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The number of parts of a fork that access `variable`.
+    fn parts(
+        &self,
+        schedule: &Schedule<'_>,
+        position: usize,
+        variable: VariableId,
+    ) -> Result<u128> {
+        let (fork, mut tasks) =
+            (&self.concurrency.forks[position], std::collections::BTreeSet::new());
+        let at = self.view.parameters.len() + fork.depth;
+        let mut iterations = Set::empty(schedule.context(), 1);
+        for operation in schedule
+            .operations()
+            .iter()
+            .filter(|own| own.accesses.iter().any(|own| own.variable == variable))
+        {
+            let Some(&(_, task)) =
+                self.strand(operation.span)?.forks.iter().find(|own| own.0 == position)
+            else {
+                continue;
+            };
+            tasks.insert(task);
+            if fork.kind == ForkKind::Iterations {
+                let iterator = crate::Function::new(
+                    schedule.context(),
+                    operation.domain.dimensions(),
+                    &variables([at]),
+                )?;
+                iterations = iterations.union(&operation.domain.image(&iterator)?)?;
+            }
+        }
+        Ok(iterations.size()?.max(tasks.len() as u128))
+    }
+}
+
+/// The pairs of runs in which two accesses with no variables of their own reach one element.
+fn meetings<'c>(
+    first: (&Scheduled<'c>, &Access),
+    second: (&Scheduled<'c>, &Access),
+) -> Result<Set<'c>> {
+    let [own, other] = [first, second]
+        .map(|(operation, access)| Map::graph(&operation.runs(access)?, &access.subscripts));
+    Ok(own?.then(&other?.reversed()?)?.pairs().clone())
+}

@@ -1,0 +1,28 @@
+//! Figures that hold for every interleaving.
+
+use highwater_model::{Cause, Kernel, Refusal};
+use highwater_polyhedral::Parallel;
+
+use super::{Answer, Engine};
+
+/// What the sequential `engine` answers or, if pragmas let operations overlap, bounds from it.
+pub(super) fn in_any_order(
+    kernel: &Kernel,
+    threads: Option<u64>,
+    engine: impl FnOnce(&Kernel) -> Result<Answer, Refusal>,
+) -> Result<Answer, Refusal> {
+    let explained = |refusal: Refusal| {
+        match refusal.cause {
+        Cause::Kernel => refusal,
+        _ => refusal.with_help("figures under a parallel pragma need affine control; take the pragma away to count one thread"),
+    }
+    };
+    let Some(parallel) = Parallel::new(kernel).map_err(explained)? else { return engine(kernel) };
+    let mut used = Engine::Auto;
+    let storage = parallel.storage(threads.map(u128::from), |relaxed| {
+        let answer = engine(relaxed)?;
+        used = answer.engine;
+        Ok(answer.storage)
+    })?;
+    Ok(Answer::new(used, storage))
+}

@@ -1,0 +1,104 @@
+//! The figures that commands other than `analyze` show.
+
+use highwater_mapping::{Options, Plan};
+use highwater_model::{Kernel, Precision, Refusal, Storage};
+use serde::Serialize;
+
+use crate::output::table;
+use crate::units::{bytes, grouped};
+
+/// What a kernel needs, before or after a rewrite.
+#[derive(Serialize)]
+pub struct Figures {
+    precision: &'static str,
+    peak: Totals,
+    pub owned_bytes: u128,
+    variables: Vec<Variable>,
+}
+
+#[derive(Serialize)]
+struct Totals {
+    elements: u128,
+    bytes: u128,
+}
+
+#[derive(Serialize)]
+struct Variable {
+    name: String,
+    role: highwater_model::Role,
+    precision: &'static str,
+    declared_elements: Option<u128>,
+    peak_elements: u128,
+}
+
+pub fn precision_name(is_exact: bool) -> &'static str {
+    if is_exact { "exact" } else { "upper-bound" }
+}
+
+/// `figure`, marked if it is only a bound.
+pub fn bounded(figure: String, precision: &Precision) -> String {
+    if precision.is_exact() { figure } else { format!("<= {figure}") }
+}
+
+impl Figures {
+    pub fn of(kernel: &Kernel) -> Result<Self, Refusal> {
+        let owned = || Ok::<_, Refusal>(Plan::new(kernel, &Options::default())?.bytes_after);
+        let (storage, owned_bytes) = rayon::join(|| crate::analyze::storage(kernel), owned);
+        Ok(Self::new(kernel, &storage?, owned_bytes?))
+    }
+
+    pub fn new(kernel: &Kernel, storage: &Storage, owned_bytes: u128) -> Self {
+        let variables =
+            kernel.each_variable().zip(&storage.variables).map(|((id, declared), own)| Variable {
+                name: declared.name.clone(),
+                role: own.role,
+                precision: precision_name(own.precision.is_exact()),
+                declared_elements: kernel.declared_elements(id),
+                peak_elements: own.peak,
+            });
+        Self {
+            precision: precision_name(storage.is_exact()),
+            peak: Totals { elements: storage.elements.value, bytes: storage.bytes.value },
+            owned_bytes,
+            variables: variables.collect(),
+        }
+    }
+
+    fn column(&self, names: &[&str]) -> Vec<String> {
+        let marked = |precision: &str, figure: String| {
+            if precision == "exact" { figure } else { format!("<= {figure}") }
+        };
+        let own = |name: &&str| {
+            let own = self.variables.iter().find(|own| own.name == *name);
+            own.map_or_else(
+                || "-".to_owned(),
+                |own| marked(own.precision, grouped(own.peak_elements)),
+            )
+        };
+        let totals = [grouped(self.peak.elements), bytes(self.peak.bytes)]
+            .map(|own| marked(self.precision, own));
+        names.iter().map(own).chain(totals).chain([bytes(self.owned_bytes)]).collect()
+    }
+}
+
+/// The live elements of each variable, and the totals, in one column for each version.
+pub fn side_by_side(versions: &[(&str, &Figures)]) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for variable in versions.iter().flat_map(|(_, figures)| &figures.variables) {
+        if !names.contains(&variable.name.as_str())
+            && variable.role != highwater_model::Role::Constant
+        {
+            names.push(&variable.name);
+        }
+    }
+    let columns: Vec<_> = versions.iter().map(|(_, figures)| figures.column(&names)).collect();
+    let titles = names.iter().chain(&["all at once", "in bytes", "owned, once folded"]);
+    let rows = titles.enumerate().map(|(row, title)| {
+        std::iter::once((*title).to_owned())
+            .chain(columns.iter().map(|column| column[row].clone()))
+            .collect()
+    });
+    let header: Vec<_> =
+        std::iter::once("live elements").chain(versions.iter().map(|own| own.0)).collect();
+    table(&header, 1, rows.collect())
+}
