@@ -31,7 +31,7 @@ mod standalone;
 mod testbench;
 
 use highwater_model::{Expr, Kernel};
-pub use splice::{Original, rewrite_file};
+pub use splice::{Original, function, rewrite_file};
 pub use standalone::print_kernel;
 pub use testbench::testbench;
 

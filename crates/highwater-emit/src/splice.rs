@@ -76,8 +76,23 @@ pub fn rewrite_file(original: Original<'_>, kernel: &Kernel) -> Result<Vec<u8>, 
     text.extend(newline);
     text.extend(last_line.filter(|line| line.trim_ascii().is_empty()).unwrap_or_default());
     let mut edits = withdrawn_declarations(original.source, kernel)?;
-    edits.push((region, text));
+    edits.extend([preamble(kernel), (region, text)]);
     original.edited(edits)
+}
+
+/// A function with the statements of `kernel` and the comments of the original, under `head`. It
+/// can serve as a [preamble](highwater_model::Surroundings::preamble).
+pub fn function(original: Original<'_>, head: &str, kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
+    let (newline, mut whole) = (page::newline_of(original.source), original.kernel.clone());
+    whole.surroundings.function_start = whole.span.start;
+    let body = replacement(Original { kernel: &whole, ..original }, kernel, HashSet::new())?;
+    let head = head.lines().map(str::as_bytes).collect::<Vec<_>>().join(newline);
+    Ok([&head, &b" {"[..], &body, newline, b"}", newline, newline].concat())
+}
+
+pub(crate) fn preamble(kernel: &Kernel) -> Edit {
+    let start = kernel.surroundings.definition_start as usize;
+    (start..start, kernel.surroundings.preamble.clone())
 }
 
 /// The lines that take the place of the kernel's text, and avoid `labels`.
@@ -89,6 +104,7 @@ pub(crate) fn replacement(
     kernel.validate()?;
     let page = Page::new(original.source, original.region()?);
     let mut head = page.blank();
+    let page = if kernel.surroundings.preamble.is_empty() { page } else { page.blank() };
     let mut printer = Printer::new(Names::new(kernel, true), page);
     (printer.original, printer.labels) = (Some(original.kernel), labels);
     let outer = kernel.each_variable().filter(|(_, own)| names::is_declared_outside(own));

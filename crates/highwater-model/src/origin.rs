@@ -19,6 +19,11 @@ pub struct Surroundings {
     pub result: Option<Expr>,
     /// Why C that is printed from the model would not do what the text does.
     pub obstacle: Option<Diagnostic>,
+    /// The offset at which the function's definition starts.
+    pub definition_start: u32,
+    /// C to print before that: definitions that a rewritten kernel needs, and that have taken the
+    /// comments of its text.
+    pub preamble: Vec<u8>,
     /// The offset just past the brace that opens the function.
     pub function_start: u32,
     /// The function's parameters.

@@ -12,7 +12,7 @@ use highwater_model::{Cause, Kernel, Refusal, Scope, Site, Type};
 use visits::Visits;
 
 use crate::lex;
-use crate::splice::{Original, replacement};
+use crate::splice::{Original, preamble, replacement};
 
 const RUNTIME: &str = include_str!("runtime.c");
 
@@ -48,6 +48,7 @@ pub fn testbench(
     let first = if original.source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let mut text = original.edited(vec![
         (0..first, RUNTIME.into()),
+        preamble(kernel),
         (start..start, format!("\n{entry}").into()),
         (region.start..region.start, opening.into()),
         (region.end..region.end, closing),

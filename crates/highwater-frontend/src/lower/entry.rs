@@ -418,6 +418,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let span =
             Span { start: open.span.end, end: close.span.start.max(open.span.end), ..open.span };
         self.done.kernel.span = span;
+        self.done.kernel.surroundings.definition_start =
+            unit.tokens[self.region.function.declaration.tokens.first].span.start;
         self.done.kernel.surroundings.function_start =
             unit.tokens[self.region.function.body.first].span.end;
         if !(open.is_written && close.is_written && open.span.file == 0 && close.span.file == 0) {
