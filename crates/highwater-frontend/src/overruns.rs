@@ -81,7 +81,7 @@ impl Search<'_> {
     fn counted_loop(&mut self, header: &ForLoop) {
         let ends = match &header.condition.kind {
             ExprKind::Binary(op @ (BinaryOp::Less | BinaryOp::LessEqual), left, bound)
-                if left.kind == ExprKind::Control(header.iterator) && header.step == 1 =>
+                if left.kind == ExprKind::Control(header.iterator) && header.step > 0 =>
             {
                 let last = bound
                     .constant(self.kernel)
@@ -90,7 +90,8 @@ impl Search<'_> {
             }
             _ => None,
         };
-        if let Some((low, high)) = ends.filter(|(low, high)| low <= high) {
+        if let Some((low, last)) = ends.filter(|(low, last)| low <= last) {
+            let high = last - (last - low) % header.step;
             self.ranges
                 .insert(Scalar::Control(header.iterator), Range { low, high, has_data: false });
             self.body(&header.body);

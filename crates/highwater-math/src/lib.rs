@@ -20,6 +20,7 @@
 
 mod affine;
 mod floors;
+mod formula;
 mod integer;
 mod matrix;
 mod maximum;
@@ -30,9 +31,10 @@ mod quasi;
 mod sum;
 
 pub use affine::{Affine, Atom, Floor, Var};
+pub use formula::{Formula, Notation};
 pub use integer::{Interval, gcd};
 pub use matrix::{Hermite, Matrix, Smith};
-pub use maximum::{Maximizer, Maximum, Term};
+pub use maximum::{Envelope, Maximizer, Maximum, Term};
 pub use polyhedron::Polyhedron;
 pub use polynomial::Polynomial;
 pub use quasi::QuasiPolynomial;

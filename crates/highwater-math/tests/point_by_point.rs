@@ -157,3 +157,42 @@ fn what_has_no_answer_is_an_error() {
     assert_eq!(cube.sum(&VARS, budget), Err(Error::Overflow));
     assert_eq!(cube.sum(&VARS, &mut Budget::new(1)), Err(Error::WorkLimit));
 }
+
+#[test]
+fn formulas_are_the_maxima_at_every_size_in_their_range() {
+    let (size, mut proved) = (Affine::var(VARS[0]), 0);
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut domain, mut function) = (Polyhedron::default(), QuasiPolynomial::default());
+        for var in [VARS[1], VARS[2]].map(Affine::var) {
+            domain.require(&var).unwrap();
+            domain.require(&size.minus(&var).unwrap()).unwrap();
+        }
+        for _ in 0..2 {
+            let mut piece = Polyhedron::default();
+            piece.require(&linear(rng)).unwrap();
+            let factor = [size.clone(), Affine::constant(1), linear(rng)][rng.usize(..3)].clone();
+            function
+                .add_piece(piece, Polynomial::from(&linear(rng)).times(&(&factor).into()).unwrap())
+                .unwrap();
+        }
+        let (mut envelope, budget) = (Envelope::new(1), &mut Budget::new(20_000));
+        let Ok(formula) =
+            envelope.include(&[&function], &domain, budget).and_then(|()| envelope.formula(budget))
+        else {
+            continue;
+        };
+        proved += 1;
+        for n in formula.least_sizes()[0]..24 {
+            let values = (0..=n)
+                .flat_map(|y| (0..=n).map(move |z| [n, y, z]))
+                .map(|point| function.evaluate(&point).unwrap());
+            assert_eq!(
+                formula.evaluate(&[n]),
+                Ok(values.fold(0, i128::max)),
+                "seed {seed}, size {n}"
+            );
+        }
+    }
+    assert!(proved >= 40, "{proved}");
+}

@@ -36,6 +36,7 @@ pub mod skeleton;
 mod source;
 mod statement;
 mod storage;
+mod trace;
 mod types;
 mod validate;
 
@@ -49,4 +50,5 @@ pub use refusal::{Cause, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};
 pub use storage::{Iteration, Moment, Peak, Precision, Role, Storage, VariableStorage};
+pub use trace::{Sample, Trace};
 pub use types::{BinaryOp, Type, UnaryOp};

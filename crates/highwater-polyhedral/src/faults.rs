@@ -1,8 +1,9 @@
 //! Accesses out of bounds and reads of unset locals, each with its first iteration.
 
+use highwater_math::{Affine, Polyhedron};
 use highwater_model::affine::{Access, AffineKernel, Condition};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Diagnostic, Iteration, Kernel, Refusal, VariableId};
+use highwater_model::{Cause, Diagnostic, Iteration, Kernel, Refusal, VariableId};
 
 use crate::domains::Domains;
 use crate::flow::Direction;
@@ -37,9 +38,7 @@ pub(crate) fn check_bounds(
             let extents = &view.extents[access.variable.0];
             for (dimension, (index, extent)) in access.subscripts.iter().zip(extents).enumerate() {
                 let Some(extent) = extent else { continue };
-                let below = Condition::NonNegative(index.times(-1)?.offset(-1)?);
-                let own =
-                    domain.restrict(&below.or(Condition::NonNegative(index.minus(extent)?)))?;
+                let own = domain.restrict(&is_outside(index, extent)?)?;
                 if !own.is_empty()? {
                     tangled.extend((dimension > 0).then_some(access.variable));
                     overruns.push(access.variable);
@@ -60,6 +59,43 @@ pub(crate) fn check_bounds(
     }
     tangled.into_iter().try_for_each(|variable| view.flatten(variable))?;
     Ok(Bounds { warnings, overruns })
+}
+
+fn is_outside(index: &Affine, extent: &Affine) -> Result<Condition> {
+    let below = Condition::NonNegative(index.times(-1)?.offset(-1)?);
+    Ok(below.or(Condition::NonNegative(index.minus(extent)?)))
+}
+
+/// The positive sizes at which some access reaches into another row.
+pub(crate) fn sizes_with_tangled_rows(
+    view: &AffineKernel,
+) -> std::result::Result<Vec<Polyhedron>, Refusal> {
+    let (context, nest) = (Context::new()?, Nest::new(view)?.with_positive_sizes()?);
+    let (mut domains, mut sizes) =
+        (Domains::new(&context, &nest), Set::empty(&context, nest.parameters));
+    let all = domains.of_scope(0)?;
+    for operation in nest.operations() {
+        for access in nest.accesses(operation).iter().filter(|access| !access.proved_in_bounds) {
+            let inner = access.subscripts.iter().zip(&view.extents[access.variable.0]).skip(1);
+            for (index, extent) in
+                inner.filter_map(|(index, extent)| Some((index, extent.as_ref()?)))
+            {
+                let outside =
+                    domains.of_access(operation, access)?.restrict(&is_outside(index, extent)?)?;
+                if !outside.is_empty()? {
+                    let own = outside
+                        .project_out(nest.parameters, outside.dimensions() - nest.parameters)?;
+                    sizes = sizes.union(&own)?.simplified()?;
+                    if all.is_subset(&sizes)? {
+                        let message = "at every size a subscript runs past the end of its row, so there is no formula";
+                        return Err(Refusal::new(Cause::Unsupported, message, access.span)
+                            .with_help("correct the subscript or the loop's bounds"));
+                    }
+                }
+            }
+        }
+    }
+    Ok(sizes.polyhedra()?)
 }
 
 /// A read of `variable` that must happen, and that no write since its declaration can precede.

@@ -45,4 +45,4 @@ pub use lattice::{BoundedLattice, LatticePart};
 pub use ordered::HappensBefore;
 pub use parallel::Parallel;
 pub use schedule::{Schedule, Scheduled};
-pub use storage::analyze;
+pub use storage::{Formulas, History, PeakFormula, Picture, analyze, analyze_symbolically};

@@ -71,6 +71,15 @@ impl Nest {
         Ok(nest)
     }
 
+    /// The same nest, which runs only if each size is at least one.
+    pub fn with_positive_sizes(mut self) -> Result<Self> {
+        for size in variables(0..self.parameters) {
+            let root = &mut self.scopes[0].condition;
+            *root = root.clone().and(Condition::NonNegative(size.offset(-1)?));
+        }
+        Ok(self)
+    }
+
     /// `values` has each of the view's variables in terms of counters.
     fn add(
         &mut self,
@@ -152,8 +161,13 @@ impl Nest {
 
     /// The operations that access `variable`, inside their loops.
     pub fn tree(&self, variable: VariableId) -> Vec<Branch> {
+        self.tree_of(self.users[variable.0].iter().copied())
+    }
+
+    /// Some operations, in source order, inside their loops.
+    pub fn tree_of(&self, operations: impl Iterator<Item = NodeId>) -> Vec<Branch> {
         let mut roots: Vec<Branch> = Vec::new();
-        for &operation in &self.users[variable.0] {
+        for operation in operations {
             let mut level = &mut roots;
             for node in self.loops_around(operation).into_iter().chain([operation]) {
                 if level.last().is_none_or(|last| last.node != node) {

@@ -25,11 +25,12 @@ mod layout;
 mod lifetimes;
 mod machine;
 mod program;
+mod sampler;
 mod table;
 mod tally;
 
 use highwater_model::liveness::{self, Bound};
-use highwater_model::{Kernel, Refusal, Storage};
+use highwater_model::{Kernel, Refusal, Storage, Trace};
 pub use layout::check_layout;
 use lifetimes::{Findings, Lifetimes};
 pub use machine::{Cursor, Visitor};
@@ -89,9 +90,27 @@ pub fn analyze_with_progress(
     kernel: &Kernel,
     report: &mut dyn FnMut(Progress),
 ) -> Result<Storage, Refusal> {
+    Ok(count(kernel, None, report)?.0)
+}
+
+/// As [`analyze_with_progress`], with one more run for a trace of at most `limit` evenly spaced
+/// samples.
+pub fn analyze_with_trace(
+    kernel: &Kernel,
+    limit: usize,
+    report: &mut dyn FnMut(Progress),
+) -> Result<(Storage, Trace), Refusal> {
+    count(kernel, Some(limit), report)
+}
+
+fn count(
+    kernel: &Kernel,
+    samples: Option<usize>,
+    report: &mut dyn FnMut(Progress),
+) -> Result<(Storage, Trace), Refusal> {
     let program = Program::new(kernel)?;
     let in_doubt = program.doubts.iter().any(Option::is_some);
-    let runs = if in_doubt { 4 } else { 2 };
+    let runs = if in_doubt { 4 } else { 2 } + u32::from(samples.is_some());
     let mut count = |bound: Bound, known: Option<&Findings>| -> Result<_, Refusal> {
         let first = if bound == Bound::Upper { 0 } else { 2 };
         let mut lifetimes = Lifetimes::new(&program, bound, known);
@@ -103,17 +122,22 @@ pub fn analyze_with_progress(
         machine::run(&program, &mut tally, &mut |operations| {
             report(Progress { runs_done: first + 1, runs, operations });
         })?;
-        Ok((tally.finish(&findings), findings))
+        Ok((tally.finish(&findings), changes, findings))
     };
-    let (mut storage, findings) = count(Bound::Upper, None)?;
+    let (mut storage, mut changes, findings) = count(Bound::Upper, None)?;
     if in_doubt {
         let changes_rules = |(unset, doubt): (&bool, &Option<_>)| *unset && doubt.is_some();
         if findings.read_unset.iter().zip(&program.doubts).any(changes_rules) {
-            storage = count(Bound::Upper, Some(&findings))?.0;
+            (storage, changes, _) = count(Bound::Upper, Some(&findings))?;
         }
-        let (lower, _) = count(Bound::Lower, Some(&findings))?;
+        let (lower, ..) = count(Bound::Lower, Some(&findings))?;
         liveness::label(&mut storage, Some(&lower), &program.doubts);
     }
     storage.warnings = findings.warnings;
-    Ok(storage)
+    let Some(limit) = samples else { return Ok((storage, Trace::default())) };
+    let mut sampler = sampler::Sampler::new(kernel, &changes, &storage, limit);
+    machine::run(&program, &mut sampler, &mut |operations| {
+        report(Progress { runs_done: runs - 1, runs, operations });
+    })?;
+    Ok((storage, sampler.finish()))
 }

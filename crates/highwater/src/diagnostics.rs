@@ -91,6 +91,18 @@ impl<'a> Sources<'a> {
         Some(format!("{}:{}", self.path(span)?, span.line))
     }
 
+    /// The start of the text at `span`, on one line.
+    pub fn quote(&mut self, span: Span) -> Option<String> {
+        const CHARACTERS: usize = 100;
+        let excerpt = self.excerpt(span)?;
+        Some(
+            crate::plot::printable(excerpt.line[excerpt.marked].trim())
+                .chars()
+                .take(CHARACTERS)
+                .collect(),
+        )
+    }
+
     pub fn excerpt(&mut self, span: Span) -> Option<Excerpt> {
         let path = self.files.get(span.file as usize).filter(|_| span.is_known())?;
         let bytes = self

@@ -57,6 +57,14 @@ impl KernelArguments {
         parsed.map(|parsed| parsed.kernel.sizes).unwrap_or_default()
     }
 
+    /// Gives each size of `kernel` that is a name the value that the file or the flags give it.
+    pub fn give_sizes(&self, kernel: &mut Kernel) {
+        let given = self.given_sizes();
+        for size in kernel.sizes.iter_mut().filter(|size| size.value.is_none()) {
+            size.value = given.iter().find(|own| own.name == size.name).and_then(|own| own.value);
+        }
+    }
+
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.include_dirs.clone_from(&self.include_dirs);

@@ -7,6 +7,7 @@ mod figures;
 mod input;
 mod map;
 mod output;
+mod plot;
 mod rewrite;
 mod units;
 

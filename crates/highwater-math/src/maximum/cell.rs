@@ -4,10 +4,11 @@
 //! 2. An equality gives a variable its value.
 //! 3. If the polynomial only rises or only falls along a variable, that variable is at one of
 //!    its bounds. If its difference along the variable is affine, cutting where that changes sign
-//!    leaves two such problems.
+//!    leaves two such problems. If it is convex along the variable, that is at either bound.
 //! 4. Free variables from floors (see `floors`).
 //! 5. Otherwise halve the widest variable's range.
 
+use super::envelope::is_never_negative;
 use super::{Maximizer, Maximum, Problem};
 use crate::floors::{Case, FEW_CASES, Inventory};
 use crate::{Affine, Atom, Budget, Error, Interval, Polynomial, Result, Var};
@@ -21,6 +22,8 @@ enum Trend {
     AtBound(usize),
     /// The polynomial rises just where this form is positive.
     Turning(Affine),
+    /// The polynomial is convex.
+    AtEitherBound,
 }
 
 impl Maximizer {
@@ -30,28 +33,33 @@ impl Maximizer {
             return Ok(());
         }
         let inventory = Inventory::new(&problem.domain, &problem.objective);
-        if inventory.vars.is_empty() {
-            return self.record(&problem);
+        let vars = &inventory.vars[inventory.vars.partition_point(|var| var.0 < self.kept)..];
+        if vars.is_empty() {
+            return self.record(problem);
         }
-        if let Some((var, value)) = problem.domain.solve_equality(|_, _| true)? {
+        if let Some((var, value)) = problem.domain.solve_equality(|var, _| var.0 >= self.kept)? {
             let case = Case { target: Atom::Var(var), value };
             return self.maximize_cell(problem.in_case(&case)?, budget);
         }
-        let all_free = inventory.vars.iter().all(|&var| !inventory.in_floor(var));
-        if let Some((var, trend)) = problem.easiest_variable(&inventory, all_free)? {
+        let free: Vec<_> = vars.iter().copied().filter(|&var| !inventory.in_floor(var)).collect();
+        let all_free = free.len() == vars.len();
+        if let Some((var, trend)) = self.easiest_variable(&problem, &free, all_free, budget)? {
             return self.follow(problem, var, trend, budget);
         }
         if all_free {
-            return self.bisect(&problem, &inventory.vars, budget);
+            return self.bisect(&problem, vars, budget);
         }
-        let Some(split) = inventory.cheapest_split(&problem.domain, &inventory.vars) else {
+        let Some(split) = inventory.cheapest_split(&problem.domain, vars) else {
             return Ok(());
         };
         if split.count() > FEW_CASES
             && problem.lifts_left > 0
-            && let Some((floor, _)) = inventory.liftable(&inventory.vars)
+            && let Some((floor, _)) = inventory.liftable(vars)
         {
-            let case = Case { target: floor.clone(), value: Affine::var(inventory.fresh()) };
+            let case = Case {
+                target: floor.clone(),
+                value: Affine::var(inventory.fresh().max(Var(self.kept))),
+            };
             let lifted = Problem { lifts_left: problem.lifts_left - 1, ..problem.in_case(&case)? };
             return self.maximize_cell(lifted, budget);
         }
@@ -70,7 +78,11 @@ impl Maximizer {
             .is_some_and(|top| Some(top) <= self.to_beat)
     }
 
-    fn record(&mut self, problem: &Problem) -> Result<()> {
+    fn record(&mut self, problem: Problem) -> Result<()> {
+        if self.kept > 0 {
+            self.candidates.push(problem);
+            return Ok(());
+        }
         let value = problem.objective.evaluate(&[])?;
         if Some(value) > self.to_beat {
             let point =
@@ -90,6 +102,9 @@ impl Maximizer {
     ) -> Result<()> {
         match trend {
             Trend::AtBound(side) => self.try_bounds(&problem, var, side, budget),
+            Trend::AtEitherBound => [LOWER, UPPER]
+                .into_iter()
+                .try_for_each(|side| self.try_bounds(&problem, var, side, budget)),
             Trend::Turning(slope) => {
                 for (side, sign) in [(UPPER, Interval::at_least(1)), (LOWER, Interval::at_most(0))]
                 {
@@ -149,20 +164,25 @@ impl Problem {
         }
         Some(polynomial.numerator_interval(&ranges).unwrap_or_default())
     }
+}
 
+impl Maximizer {
     /// The innermost variable with a known trend whose bounds need no rounding. Failing that,
     /// if `may_round`, the one whose bounds have the least denominator.
     fn easiest_variable(
         &self,
-        inventory: &Inventory<'_>,
+        problem: &Problem,
+        vars: &[Var],
         may_round: bool,
+        budget: &mut Budget,
     ) -> Result<Option<(Var, Trend)>> {
         let mut best: Option<(i128, Var, Trend)> = None;
-        for &var in inventory.vars.iter().rev().filter(|&&var| !inventory.in_floor(var)) {
-            let Some(trend) = self.trend(var)? else { continue };
-            let shape = self.domain.bound_shape(var);
+        for &var in vars.iter().rev() {
+            let Some(trend) = self.trend(problem, var, budget)? else { continue };
+            let shape = problem.domain.bound_shape(var);
             let denominator = match &trend {
                 Trend::AtBound(side) => shape[*side].1,
+                Trend::AtEitherBound => shape[LOWER].1.max(shape[UPPER].1),
                 Trend::Turning(slope) => {
                     shape[LOWER].1.max(shape[UPPER].1).max(slope.coefficient(var).abs())
                 }
@@ -177,18 +197,32 @@ impl Problem {
         Ok(best.map(|(_, var, trend)| (var, trend)))
     }
 
-    fn trend(&self, var: Var) -> Result<Option<Trend>> {
-        let difference = self.objective.difference(var)?;
+    fn trend(&self, problem: &Problem, var: Var, budget: &mut Budget) -> Result<Option<Trend>> {
+        let difference = problem.objective.difference(var)?;
         let range = match difference.as_constant() {
             Some(slope) => Interval::new(slope, slope),
-            None => self.numerator_range(&difference).unwrap_or(Interval::new(0, 0)),
+            None => problem.numerator_range(&difference).unwrap_or(Interval::new(0, 0)),
+        };
+        let slope = difference.numerator_form();
+        let mut proves = |polynomial: &Polynomial| {
+            Ok::<_, Error>(
+                self.is_symbolic
+                    && slope.is_none()
+                    && is_never_negative(polynomial, &problem.domain, budget)?,
+            )
         };
         Ok(if Interval::at_most(0).contains(range) {
             Some(Trend::AtBound(LOWER))
-        } else if Interval::at_least(0).contains(range) {
+        } else if Interval::at_least(0).contains(range) || proves(&difference)? {
             Some(Trend::AtBound(UPPER))
+        } else if !self.is_symbolic {
+            slope.map(Trend::Turning)
+        } else if proves(&Polynomial::default().plus_times(&difference, -1)?)? {
+            Some(Trend::AtBound(LOWER))
+        } else if self.kept > 0 && proves(&difference.difference(var)?)? {
+            Some(Trend::AtEitherBound)
         } else {
-            difference.numerator_form().map(Trend::Turning)
+            slope.map(Trend::Turning)
         })
     }
 }

@@ -1,10 +1,13 @@
 //! The exact maximum of a piecewise quasi-polynomial over the integer points of polytopes.
 //!
 //! `partition` cuts a polytope into cells on each of which the function is one polynomial, and
-//! `cell` maximises that.
+//! `cell` maximises that. `envelope` does the same with some variables kept.
 
 mod cell;
+mod envelope;
 mod partition;
+
+pub use envelope::Envelope;
 
 use crate::floors::{Case, MAX_LIFTS};
 use crate::{Affine, Budget, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
@@ -33,12 +36,17 @@ pub struct Term<'a> {
 pub struct Maximizer {
     to_beat: Option<i128>,
     found: Option<Maximum>,
+    /// Whether variables may lack bounds, so that signs must be proved without a box.
+    is_symbolic: bool,
+    /// How many of the first variables stay. If any do, each result is one of the `candidates`.
+    kept: usize,
+    candidates: Vec<Problem>,
 }
 
 impl Maximizer {
     /// A search that ignores values up to `known`.
     pub fn above(known: i128) -> Self {
-        Self { to_beat: Some(known), found: None }
+        Self { to_beat: Some(known), ..Self::default() }
     }
 
     /// The maximum of the sum of `terms` on `domain`, a bounded set in the first `dimensions`
@@ -51,19 +59,14 @@ impl Maximizer {
         dimensions: usize,
         budget: &mut Budget,
     ) -> Result<Option<Maximum>> {
-        let problem = Problem {
-            domain: domain.clone(),
-            objective: Polynomial::default(),
-            origin: (0..dimensions).map(|index| Affine::var(Var(index))).collect(),
-            lifts_left: MAX_LIFTS,
-        };
+        let problem = Problem::new(domain.clone(), dimensions);
         self.bring_in(problem, partition::Backlog { terms, cases: &[] }, budget)?;
         Ok(self.found.take())
     }
 }
 
 /// A polynomial to maximise, in variables that may have been changed or eliminated.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct Problem {
     domain: Polyhedron,
     objective: Polynomial,
@@ -73,6 +76,12 @@ struct Problem {
 }
 
 impl Problem {
+    /// The objective zero. The caller wants to know where the first `dimensions` variables end up.
+    fn new(domain: Polyhedron, dimensions: usize) -> Self {
+        let origin = (0..dimensions).map(|index| Affine::var(Var(index))).collect();
+        Self { domain, objective: Polynomial::default(), origin, lifts_left: MAX_LIFTS }
+    }
+
     fn in_case(&self, case: &Case) -> Result<Self> {
         let origin = self.origin.iter().map(|form| form.substitute(&case.target, &case.value));
         Ok(Self {

@@ -67,9 +67,7 @@ impl Translator<'_> {
         let past = reach.and_then(|reach| reach.checked_add(header.step * sign));
         let tested = Interval { low: None, high: past }.hull(first.times(sign));
         self.context.assume_in(&forward, tested);
-        if self.parameters.is_empty() || ty.wraps() {
-            self.check_no_wrap(header, &counter, &unproved)?;
-        }
+        self.check_no_wrap(header, &counter, &unproved)?;
         self.context.assume(&goes_on);
         self.context.assume_in(&forward, Interval { low: None, high: reach });
         let start = if let Value::Form(form) = start { Some(form) } else { None };
@@ -84,7 +82,14 @@ impl Translator<'_> {
     ) -> Result<()> {
         let iterator = &self.kernel[header.iterator];
         let own = (Affine::var(counter.var), type_range(iterator.ty));
-        if unproved.iter().chain([&own]).all(|(form, range)| self.context.proves_in(form, *range)) {
+        // Where sizes stay names, a signed iterator is taken not to overflow, but may still be negative.
+        let is_trusted = !self.parameters.is_empty() && !iterator.ty.wraps();
+        let stays_in = |(form, range): &(Affine, Interval)| match range.low {
+            _ if !is_trusted => self.context.proves_in(form, *range),
+            Some(0) => self.context.proves_in(form, Interval::at_least(0)),
+            _ => true,
+        };
+        if unproved.iter().chain([&own]).all(stays_in) {
             return Ok(());
         }
         let message = format!("`{}` may leave the range of its type in this loop", iterator.name);

@@ -3,25 +3,31 @@
 //! Each variable is a task of its own: dataflow gives the births and deaths at each operation,
 //! and sums of those give its [`Profile`]. The totals are weighted sums of the profiles.
 
+mod clock;
+mod picture;
 mod profile;
+mod subject;
 mod summit;
+mod symbolic;
 
-use highwater_math::{Budget, QuasiPolynomial};
+use clock::Clock;
+use highwater_math::{Affine, Budget};
 use highwater_model::affine::AffineKernel;
-use highwater_model::liveness::{self, Bound, Rules};
-use highwater_model::skeleton::AccessKind;
+use highwater_model::liveness::{self, Bound};
 use highwater_model::{
-    Diagnostic, Kernel, Moment, Peak, Precision, Refusal, Role, Storage, VariableId,
+    Diagnostic, Kernel, Moment, Peak, Precision, Refusal, Role, Sample, Storage, Trace, VariableId,
     VariableStorage,
 };
+pub use picture::Picture;
 use profile::Profile;
 use rayon::prelude::*;
-use summit::Summit;
+use subject::Subject;
+use summit::{Point, Summit};
+pub use symbolic::{Formulas, PeakFormula, analyze_symbolically};
 
-use crate::domains::Domains;
-use crate::lives::Lives;
-use crate::nest::{Nest, NodeId};
-use crate::{Context, Result, faults};
+use crate::lives::{Lives, Probe};
+use crate::nest::variables;
+use crate::{Context, Function, Result, Set, faults};
 
 /// How many variables' peaks are tried as a first guess at a total's.
 const GUESSES: usize = 8;
@@ -30,30 +36,16 @@ const GUESSES: usize = 8;
 ///
 /// The cost depends on the kernel's text, and not on its loop bounds.
 pub fn analyze(kernel: &Kernel) -> std::result::Result<Storage, Refusal> {
-    let mut view = AffineKernel::new(kernel)?;
-    if let Some(&size) = view.parameters.first() {
-        return Err(Refusal::missing_size(&kernel[size]));
-    }
-    let mut warnings = faults::check_bounds(kernel, &mut view)?.warnings;
-    view.recover_dimensions()?;
-    let analysis = Analysis { kernel, nest: &Nest::new(&view)?, view: &view };
-
-    let upper = analysis.each_variable(|variable| analysis.upper(variable))?;
-    let mut storage = analysis.storage(&upper)?;
-    if view.doubts.iter().any(Option::is_some) {
-        let lower = analysis.each_variable(|variable| analysis.lower(variable, &upper[variable.0]));
-        let lower = lower.and_then(|lower| analysis.storage(&lower));
-        liveness::label(&mut storage, lower.as_ref().ok(), &view.doubts);
-    }
-    warnings.extend(upper.into_iter().filter_map(|variable| variable.unset_read));
-    storage.warnings = warnings;
-    Ok(storage)
+    Ok(History::new(kernel)?.storage)
 }
 
-struct Analysis<'a> {
-    kernel: &'a Kernel,
-    view: &'a AffineKernel,
-    nest: &'a Nest,
+/// What is live at every moment of a run, in closed form.
+pub struct History<'k> {
+    subject: Subject<'k>,
+    findings: Vec<Findings>,
+    /// Where the totals in elements and in bytes have their peaks.
+    summits: [Summit; 2],
+    storage: Storage,
 }
 
 /// What is known of one variable under one [`Bound`].
@@ -65,46 +57,105 @@ struct Findings {
     unset_read: Option<Diagnostic>,
 }
 
-impl Analysis<'_> {
-    fn each_variable(
-        &self,
-        task: impl Fn(VariableId) -> Result<Findings> + Sync,
-    ) -> std::result::Result<Vec<Findings>, Refusal> {
-        let located = |id: VariableId| {
-            let variable = &self.kernel[id];
-            let _span = tracing::debug_span!("variable", name = variable.name).entered();
-            task(id).map_err(|error| {
-                let mut refusal = Refusal::from(error);
-                let message = &mut refusal.diagnostic.message;
-                *message = format!("`{}` cannot be counted: {message}", variable.name);
-                refusal.diagnostic.span = variable.span;
-                refusal
-            })
-        };
-        (0..self.kernel.variables.len()).into_par_iter().map(VariableId).map(located).collect()
-    }
-
-    fn rules(&self, variable: VariableId, bound: Bound, read_unset: bool) -> Rules {
-        let in_doubt = self.view.doubts[variable.0].is_some();
-        Rules::new(self.kernel, variable, bound, in_doubt, read_unset)
-    }
-
-    fn upper(&self, id: VariableId) -> Result<Findings> {
-        let (context, variable) = (Context::new()?, &self.kernel[id]);
-        let rules = self.rules(id, Bound::Upper, false);
-        let mut lives = Lives::new(&context, self.nest, id, rules)?;
-        let mut unset_read = None;
-        if !variable.set_before && !variable.constant && !self.is_plainly_set(id, &lives)? {
-            unset_read = faults::unset_read(self.kernel, id, self.view, &lives)?;
-            let corrected = self.rules(id, Bound::Upper, unset_read.is_some());
-            if corrected != rules {
-                lives = Lives::new(&context, self.nest, id, corrected)?;
-            }
+impl<'k> History<'k> {
+    /// Analyses `kernel`, as [`analyze`] does.
+    pub fn new(kernel: &'k Kernel) -> std::result::Result<Self, Refusal> {
+        let mut view = AffineKernel::new(kernel)?;
+        if let Some(&size) = view.parameters.first() {
+            return Err(Refusal::missing_size(&kernel[size]));
         }
-        let role =
-            Role::of(self.kernel, id, !lives.inputs()?.is_empty()?, self.is_written(id, &context)?);
+        let mut warnings = faults::check_bounds(kernel, &mut view)?.warnings;
+        let subject = Subject::new(kernel, view)?;
+        let findings = subject.each_variable(|variable| subject.upper(variable))?;
+        let (mut storage, summits) = subject.storage(&findings)?;
+        if subject.view.doubts.iter().any(Option::is_some) {
+            let lower =
+                subject.each_variable(|variable| subject.lower(variable, &findings[variable.0]));
+            let lower = lower.ok().and_then(|lower| subject.storage(&lower).ok());
+            liveness::label(
+                &mut storage,
+                lower.as_ref().map(|lower| &lower.0),
+                &subject.view.doubts,
+            );
+        }
+        warnings.extend(findings.iter().filter_map(|variable| variable.unset_read.clone()));
+        storage.warnings = warnings;
+        Ok(Self { subject, findings, summits, storage })
+    }
+
+    /// The peaks.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// A trace with at most `limit` evenly spaced samples. The cost of each grows with the
+    /// logarithm of the loop bounds.
+    pub fn trace(&self, limit: usize) -> Result<Trace> {
+        let clock = Clock::new(&self.subject.nest)?;
+        let end = clock.end()?;
+        let spacing = Trace::spacing(end.unsigned_abs(), limit) as i128;
+        let mut counts: Vec<_> =
+            (0..=end / spacing).map(|index| index * spacing).chain([end]).collect();
+        for summit in self.findings.iter().map(|own| &own.summit).chain(&self.summits) {
+            counts.extend(
+                summit
+                    .after
+                    .as_ref()
+                    .map(|(operation, time)| clock.reading(*operation, time))
+                    .transpose()?,
+            );
+        }
+        let sample = |count: i128| {
+            let point = (count > 0).then(|| clock.locate(count)).transpose()?;
+            let (moment, live) = self.subject.state(&self.findings, point.as_ref())?;
+            Ok(Sample::new(count.unsigned_abs(), moment, live))
+        };
+        Ok(Trace::new(counts.into_par_iter().map(sample).collect::<Result<_>>()?))
+    }
+
+    /// The live elements of `variable` at its own peak, with at most `side` pixels each way. There
+    /// is none unless it is declared, or else is subscripted, in two dimensions.
+    pub fn picture(&self, variable: VariableId, side: usize) -> Result<Option<Picture>> {
+        let Subject { kernel, view, former, .. } = &self.subject;
+        let (extents, former) = (&view.extents[variable.0], &former[variable.0]);
+        let (rank, context) = (extents.len(), Context::new()?);
+        let (axes, extents) = match (&kernel[variable].extents[..], &extents[..]) {
+            ([rows, columns], _) if former.len() == 2 => {
+                (former.clone(), [rows, columns].map(|own| own.as_ref()?.constant(kernel)))
+            }
+            (_, [rows, columns]) => {
+                (variables(0..2), [rows, columns].map(|own| own.as_ref()?.as_constant()))
+            }
+            _ => return Ok(None),
+        };
+        let own = &self.findings[variable.0];
+        let lives =
+            self.subject.lives(&context, variable, Bound::Upper, own.unset_read.is_some())?;
+        let live = match &own.summit.after {
+            None => lives.live_at_start()?,
+            Some((operation, time)) => {
+                let forms = variables(0..rank)
+                    .into_iter()
+                    .chain(time.iter().map(|&at| Affine::constant(at)));
+                let locate = &Function::new(&context, rank, &forms.collect::<Vec<_>>())?;
+                lives.live_after(&Probe {
+                    operation: *operation,
+                    points: Set::universe(&context, rank),
+                    locate,
+                    site: None,
+                })?
+            }
+        };
+        Picture::new(&live.image(&Function::new(&context, rank, &axes)?)?, extents, side).map(Some)
+    }
+}
+
+impl Subject<'_> {
+    fn upper(&self, id: VariableId) -> Result<Findings> {
+        let context = Context::new()?;
+        let (lives, unset_read) = self.upper_lives(&context, id)?;
         let (profile, summit) = self.count(id, &lives)?;
-        Ok(Findings { profile, summit, role, unset_read })
+        Ok(Findings { profile, summit, role: self.role(id, &lives)?, unset_read })
     }
 
     fn lower(&self, id: VariableId, upper: &Findings) -> Result<Findings> {
@@ -112,78 +163,47 @@ impl Analysis<'_> {
             return Ok(upper.clone());
         }
         let context = Context::new()?;
-        let rules = self.rules(id, Bound::Lower, upper.unset_read.is_some());
-        let (profile, summit) = self.count(id, &Lives::new(&context, self.nest, id, rules)?)?;
+        let (profile, summit) =
+            self.count(id, &self.lives(&context, id, Bound::Lower, upper.unset_read.is_some())?)?;
         Ok(Findings { profile, summit, role: upper.role, unset_read: None })
-    }
-
-    /// Whether a local is declared once, before all else, and has no inputs.
-    fn is_plainly_set(&self, id: VariableId, lives: &Lives<'_>) -> Result<bool> {
-        let mut users = self.nest.users[id.0].iter().enumerate();
-        let is_redeclared = users.any(|(position, &operation)| {
-            (position > 0 || self.nest.nodes[operation].parent.is_some())
-                && lives.sites(operation).iter().any(|site| site.access.kind == AccessKind::Unset)
-        });
-        Ok(!is_redeclared && self.view.doubts[id.0].is_none() && lives.inputs()?.is_empty()?)
-    }
-
-    fn is_written(&self, id: VariableId, context: &Context) -> Result<bool> {
-        let mut domains = Domains::new(context, self.nest);
-        for &operation in &self.nest.users[id.0] {
-            for access in self.nest.accesses(operation) {
-                if (access.variable, access.kind) == (id, AccessKind::Write)
-                    && !domains.of_access(operation, access)?.is_empty()?
-                {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
     }
 
     fn count(&self, id: VariableId, lives: &Lives<'_>) -> Result<(Profile, Summit)> {
         let mut budget = Budget::default();
         let initial = lives.live_at_start()?.count(0, &mut budget)?.evaluate(&[])?;
-        let mut change = |operation: NodeId, budget: &mut Budget| {
-            let (mut change, depth) =
-                (QuasiPolynomial::default(), self.nest.nodes[operation].depth);
-            for probe in lives.touched_by(operation)? {
-                let turnover = lives.turnover(&probe)?;
-                change.add_times(&turnover.born.count(depth, budget)?, 1)?;
-                change.add_times(&turnover.died.count(depth, budget)?, -1)?;
-            }
-            Ok(change)
-        };
-        let profile =
-            Profile::new(self.nest, &self.nest.tree(id), initial, &mut budget, &mut change)?;
-        tracing::debug!(pieces = profile.pieces(), "births and deaths are counted");
-        let summit = Summit::of(&profile, self.nest, None, &mut budget)?;
+        let profile = self.profile(id, lives, initial, &mut budget)?;
+        let summit = Summit::of(&profile, &self.nest, None, &mut budget)?;
         tracing::debug!(peak = summit.value, "the peak is found");
         Ok((profile, summit))
     }
 
-    fn storage(&self, findings: &[Findings]) -> std::result::Result<Storage, Refusal> {
+    fn storage(&self, findings: &[Findings]) -> Result<(Storage, [Summit; 2])> {
         let mut storage = Storage::default();
         for own in findings {
             let peak = own.summit.value.unsigned_abs();
             storage.variables.push(VariableStorage::new(peak, Precision::Exact, own.role));
         }
-        let sizes: Vec<i128> =
-            self.kernel.variables.iter().map(|variable| variable.ty.bytes().into()).collect();
+        let sizes = self.element_bytes();
         let mut live_sizes =
             sizes.iter().zip(findings).filter(|(_, own)| own.summit.value > 0).map(|pair| *pair.0);
         let first = live_sizes.next().unwrap_or(1);
-        let elements = || self.total(findings, &vec![1; sizes.len()]);
-        if live_sizes.all(|size| size == first) {
-            storage.elements = elements()?;
-            storage.bytes = storage.elements.clone();
-            let bytes = storage.elements.value.checked_mul(first.unsigned_abs());
-            storage.bytes.value = bytes.ok_or(highwater_math::Error::Overflow)?;
+        let elements = || self.summit_of_sum(findings, &vec![1; sizes.len()]);
+        let summits = if live_sizes.all(|size| size == first) {
+            let elements = elements()?;
+            let value = elements.value.checked_mul(first).ok_or(highwater_math::Error::Overflow)?;
+            [elements.clone(), Summit { value, ..elements }]
         } else {
-            let (elements, bytes) = rayon::join(elements, || self.total(findings, &sizes));
-            (storage.elements, storage.bytes) = (elements?, bytes?);
+            let (elements, bytes) = rayon::join(elements, || self.summit_of_sum(findings, &sizes));
+            [elements?, bytes?]
+        };
+        for (peak, summit) in [&mut storage.elements, &mut storage.bytes].into_iter().zip(&summits)
+        {
+            tracing::debug!(peak = summit.value, "a total's peak is found");
+            let (moment, live) = self.state(findings, summit.after.as_ref())?;
+            *peak = Peak::new(summit.value.unsigned_abs(), Precision::Exact);
+            (peak.moment, peak.live) = (Some(moment), live);
         }
-        Ok(storage)
+        Ok((storage, summits))
     }
 
     fn summit_of_sum(&self, findings: &[Findings], weights: &[i128]) -> Result<Summit> {
@@ -198,7 +218,7 @@ impl Analysis<'_> {
         let mut tallest: Vec<_> = findings.iter().map(|own| &own.summit).collect();
         tallest.sort_by_key(|summit| -summit.value);
         for (operation, time) in tallest.iter().filter_map(|own| own.after.as_ref()).take(GUESSES) {
-            let value = sum.after(self.nest, *operation, time)?;
+            let value = sum.after(&self.nest, *operation, time)?;
             if value > best.value {
                 best = Summit { value, after: Some((*operation, time.clone())) };
             }
@@ -206,27 +226,22 @@ impl Analysis<'_> {
         if Some(best.value) == ceiling {
             return Ok(best);
         }
-        Summit::of(&sum, self.nest, Some(best), &mut Budget::default())
+        Summit::of(&sum, &self.nest, Some(best), &mut Budget::default())
     }
 
-    fn total(&self, findings: &[Findings], weights: &[i128]) -> Result<Peak> {
-        let summit = self.summit_of_sum(findings, weights)?;
-        tracing::debug!(peak = summit.value, "a total's peak is found");
-        let mut peak = Peak::new(summit.value.unsigned_abs(), Precision::Exact);
-        peak.moment = Some(match &summit.after {
-            None => Moment::Start,
-            Some((operation, time)) => Moment::After {
-                span: self.nest.nodes[*operation].span,
-                iteration: self.nest.iteration(self.kernel, *operation, time)?,
-            },
-        });
-        for own in findings {
-            let live = match &summit.after {
-                None => own.profile.initial,
-                Some((operation, time)) => own.profile.after(self.nest, *operation, time)?,
-            };
-            peak.live.push(live.unsigned_abs());
-        }
-        Ok(peak)
+    /// The live elements of each variable just after `point`, or else at the start.
+    fn state(&self, findings: &[Findings], point: Option<&Point>) -> Result<(Moment, Vec<u128>)> {
+        let Some((operation, time)) = point else {
+            return Ok((
+                Moment::Start,
+                findings.iter().map(|own| own.profile.initial.unsigned_abs()).collect(),
+            ));
+        };
+        let live = findings
+            .iter()
+            .map(|own| Ok(own.profile.after(&self.nest, *operation, time)?.unsigned_abs()));
+        let (span, iteration) =
+            (self.nest.nodes[*operation].span, self.nest.iteration(self.kernel, *operation, time)?);
+        Ok((Moment::After { span, iteration }, live.collect::<Result<_>>()?))
     }
 }

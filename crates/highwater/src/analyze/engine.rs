@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 use highwater_estimate::Holes;
 use highwater_model::affine::AffineKernel;
-use highwater_model::{Cause, Kernel, Refusal, Storage};
-use highwater_replay::MAX_STEPS;
+use highwater_model::{Cause, Kernel, Refusal};
+use highwater_replay::{MAX_STEPS, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -19,7 +19,9 @@ const QUICK_STEPS: u128 = 1_000_000;
 /// A run that is shorter than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
     /// The quickest that gives an exact answer.
@@ -33,28 +35,43 @@ pub enum Engine {
     Enumerate,
 }
 
-pub(super) fn analyze(kernel: &Kernel, engine: Engine) -> Result<Answer, Refusal> {
-    let storage = match engine {
-        Engine::Auto => return choose(kernel),
-        Engine::Exact => highwater_polyhedral::analyze(kernel).map_err(suggest_replay),
-        Engine::Estimate => return estimate::analyze(kernel, Holes::Keep),
-        Engine::Enumerate => replay(kernel, steps(kernel)),
-    };
-    Ok(Answer::new(engine, storage?))
+/// An engine that follows the run also makes a trace, if `samples` are asked for.
+pub(super) fn analyze(
+    kernel: &Kernel,
+    engine: Engine,
+    samples: Option<usize>,
+) -> Result<Answer, Refusal> {
+    match engine {
+        Engine::Auto => choose(kernel, samples),
+        Engine::Exact => exact(kernel, samples).map_err(suggest_replay),
+        Engine::Estimate => estimate::analyze(kernel, Holes::Keep),
+        Engine::Enumerate => replay(kernel, steps(kernel), samples),
+    }
+}
+
+pub(super) fn exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
+    let history = highwater_polyhedral::History::new(kernel)?;
+    let trace = samples.and_then(|samples| {
+        history
+            .trace(samples)
+            .inspect_err(|error| tracing::info!("there is no trace: {error}"))
+            .ok()
+    });
+    Ok(Answer { trace, ..Answer::new(Engine::Exact, history.storage().clone()) })
 }
 
 /// The estimate if all of it is exact. Otherwise an exact engine answers, and keeps those of the
 /// estimate's figures that are better. Where none can, the estimate stands as a bound.
-fn choose(kernel: &Kernel) -> Result<Answer, Refusal> {
+fn choose(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
     let mut estimate = match highwater_estimate::analyze(kernel) {
         Ok(estimate) if estimate.is_exact() => return Ok(Answer::new(Engine::Estimate, estimate)),
         Ok(estimate) => estimate,
         Err(refusal) => {
             tracing::info!("the estimator declines: {refusal}");
-            return choose_exact(kernel);
+            return choose_exact(kernel, samples);
         }
     };
-    match choose_exact(kernel) {
+    match choose_exact(kernel, samples) {
         Ok(mut answer) => {
             estimate::tighten(&mut answer.storage, estimate);
             Ok(answer)
@@ -68,12 +85,12 @@ fn choose(kernel: &Kernel) -> Result<Answer, Refusal> {
     }
 }
 
-fn choose_exact(kernel: &Kernel) -> Result<Answer, Refusal> {
+pub(super) fn choose_exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
     let steps = steps(kernel);
     let mut obstacle = None;
     if steps.is_none_or(|steps| steps > QUICK_STEPS) {
-        match highwater_polyhedral::analyze(kernel) {
-            Ok(storage) => return Ok(Answer::new(Engine::Exact, storage)),
+        match exact(kernel, samples) {
+            Ok(answer) => return Ok(answer),
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
             Err(refusal) => {
                 tracing::info!("the exact engine declines: {refusal}");
@@ -81,8 +98,8 @@ fn choose_exact(kernel: &Kernel) -> Result<Answer, Refusal> {
             }
         }
     }
-    match (replay(kernel, steps), obstacle) {
-        (Ok(storage), _) => Ok(Answer::new(Engine::Enumerate, storage)),
+    match (replay(kernel, steps, samples), obstacle) {
+        (Ok(answer), _) => Ok(answer),
         (Err(refusal), Some(obstacle)) if refusal.cause == Cause::Limit => {
             Err(obstacle.with_help(format!("try smaller sizes, since {refusal}")))
         }
@@ -111,7 +128,7 @@ fn operations(kernel: &Kernel) -> Option<u64> {
     operations.evaluate(&[]).ok()?.try_into().ok()
 }
 
-fn replay(kernel: &Kernel, steps: Option<u128>) -> Result<Storage, Refusal> {
+fn replay(kernel: &Kernel, steps: Option<u128>, samples: Option<usize>) -> Result<Answer, Refusal> {
     // Iterations and accesses each have the limit.
     if let Some(steps) = steps.filter(|&steps| steps > 2 * u128::from(MAX_STEPS)) {
         let (steps, limit) = (units::grouped(steps), units::grouped(MAX_STEPS.into()));
@@ -120,15 +137,21 @@ fn replay(kernel: &Kernel, steps: Option<u128>) -> Result<Storage, Refusal> {
             .with_help("use smaller sizes or `--engine exact`"));
     }
     let (start, mut bar) = (Instant::now(), None);
-    let storage = highwater_replay::analyze_with_progress(kernel, &mut |progress| {
+    let mut report = |progress: Progress| {
         if start.elapsed() > PATIENCE {
             let bar = bar.get_or_insert_with(|| progress_bar(operations(kernel)));
             bar.set_prefix(format!("replay {} of {}", progress.runs_done + 1, progress.runs));
             bar.set_position(progress.operations);
         }
-    });
+    };
+    let outcome = match samples {
+        Some(samples) => highwater_replay::analyze_with_trace(kernel, samples, &mut report)
+            .map(|(storage, trace)| (storage, Some(trace))),
+        None => highwater_replay::analyze_with_progress(kernel, &mut report)
+            .map(|storage| (storage, None)),
+    };
     bar.inspect(ProgressBar::finish_and_clear);
-    storage
+    outcome.map(|(storage, trace)| Answer { trace, ..Answer::new(Engine::Enumerate, storage) })
 }
 
 fn progress_bar(operations: Option<u64>) -> ProgressBar {

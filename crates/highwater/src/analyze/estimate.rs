@@ -4,6 +4,7 @@ use clap::Args;
 use highwater_estimate::{Description, Holes, Options};
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{Cause, Kernel, Precision, Refusal, Span, Storage, VariableId};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::engine::suggest_replay;
@@ -101,7 +102,7 @@ pub(super) fn patterns_text(kernel: &Kernel, answer: &Answer) -> String {
 }
 
 /// The estimator's keys in a variable's JSON.
-#[derive(Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     filling: Option<Filling>,
@@ -109,14 +110,14 @@ pub(super) struct Details<'a> {
     references: Option<Vec<Reference<'a>>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Filling {
     segments_before: usize,
     segments_after: usize,
     cost: u128,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Reference<'a> {
     text: &'a str,
     writes: bool,

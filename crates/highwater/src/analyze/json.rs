@@ -1,13 +1,16 @@
 //! The result of `analyze` for scripts.
 
 use highwater_model::{Diagnostic, Kernel, Moment, Peak, Precision, Role, Span};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::estimate::Details;
+use super::formulas::{Entry, Written};
 use super::{Answer, Engine};
 
-#[derive(Serialize)]
-pub(super) struct Report<'a> {
+/// The result of `analyze`. Numbers are null if a size of `--symbolic` has no value.
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
     kernel: &'a str,
     engine: Engine,
     #[serde(flatten)]
@@ -19,23 +22,36 @@ pub(super) struct Report<'a> {
     warnings: Vec<Note<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Label<'a> {
     precision: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Note<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Totals<'a> {
-    elements: u128,
-    bytes: u128,
+    elements: Option<u128>,
+    bytes: Option<u128>,
     elements_at: Option<When<'a>>,
     bytes_at: Option<When<'a>>,
+    /// In elements.
+    #[serde(flatten)]
+    formula: Option<Formula<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_bytes: Option<Formula<'a>>,
+}
+
+/// C integer expressions in the sizes of `--symbolic`.
+#[derive(Serialize, JsonSchema)]
+struct Formula<'a> {
+    formula: &'a str,
+    valid_when: &'a str,
+    formula_precision: &'static str,
 }
 
 /// The place is null, and the iteration empty, at the start.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct When<'a> {
     #[serde(flatten)]
     place: Place,
@@ -43,70 +59,110 @@ struct When<'a> {
     live: Vec<Count<'a, u128>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Count<'a, T> {
     name: &'a str,
     value: T,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Variable<'a> {
     name: &'a str,
+    #[schemars(with = "String")]
     role: Role,
     #[serde(flatten)]
     precision: Label<'a>,
     declared_elements: Option<u128>,
-    peak_elements: u128,
+    peak_elements: Option<u128>,
     element_bytes: u32,
+    #[serde(flatten)]
+    formula: Option<Formula<'a>>,
     #[serde(flatten)]
     estimator: Details<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Budget {
     bytes: u128,
     fits: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Note<'a> {
     message: &'a str,
     #[serde(flatten)]
     place: Place,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Place {
     file: Option<String>,
     line: Option<u32>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(kernel: &'a Kernel, answer: &'a Answer, budget: Option<u128>) -> Self {
-        let storage = &answer.storage;
-        let variables = kernel.each_variable().zip(&storage.variables);
-        let variables = variables.map(|((id, declared), figures)| Variable {
-            name: &declared.name,
-            role: figures.role,
-            precision: Label::new(kernel, &figures.precision),
-            declared_elements: kernel.declared_elements(id),
-            peak_elements: figures.peak,
-            element_bytes: declared.ty.bytes(),
-            estimator: Details::new(answer, id),
+    /// A precision is exact only if that of the figure and that of the formula both are.
+    pub(super) fn new(
+        kernel: &'a Kernel,
+        answer: Option<&'a Answer>,
+        formulas: Option<&'a Written>,
+        budget: Option<u128>,
+        warnings: impl IntoIterator<Item = &'a Diagnostic>,
+    ) -> Self {
+        let storage = answer.map(|answer| &answer.storage);
+        let label = |both: [Option<&'a Precision>; 2]| {
+            Label::new(
+                kernel,
+                both.into_iter().flatten().find(|own| !own.is_exact()).unwrap_or(&Precision::Exact),
+            )
+        };
+        let variables = kernel.each_variable().map(|(id, declared)| {
+            let (figures, written) =
+                (storage.map(|own| &own.variables[id.0]), formulas.map(|own| &own.variables[id.0]));
+            Variable {
+                name: &declared.name,
+                role: figures
+                    .map(|own| own.role)
+                    .or(written.map(|own| own.1))
+                    .unwrap_or(Role::Input),
+                precision: label([
+                    figures.map(|own| &own.precision),
+                    written.map(|own| &own.0.precision),
+                ]),
+                declared_elements: kernel.declared_elements(id),
+                peak_elements: figures.map(|own| own.peak),
+                element_bytes: declared.ty.bytes(),
+                formula: written.map(|own| Formula::new(&own.0)),
+                estimator: answer.map(|answer| Details::new(answer, id)).unwrap_or_default(),
+            }
         });
         Self {
             kernel: &kernel.name,
-            engine: answer.engine,
-            precision: Label::new(kernel, answer.precision()),
+            engine: answer.map_or(Engine::Exact, |answer| answer.engine),
+            precision: label([answer.map(Answer::precision), formulas.map(Written::precision)]),
             peak: Totals {
-                elements: storage.elements.value,
-                bytes: storage.bytes.value,
-                elements_at: When::new(kernel, &storage.elements),
-                bytes_at: When::new(kernel, &storage.bytes),
+                elements: storage.map(|own| own.elements.value),
+                bytes: storage.map(|own| own.bytes.value),
+                elements_at: storage.and_then(|own| When::new(kernel, &own.elements)),
+                bytes_at: storage.and_then(|own| When::new(kernel, &own.bytes)),
+                formula: formulas.map(|own| Formula::new(&own.elements)),
+                in_bytes: formulas.map(|own| Formula::new(&own.bytes)),
             },
             variables: variables.collect(),
-            budget: budget.map(|bytes| Budget { bytes, fits: storage.bytes.value <= bytes }),
-            warnings: storage.warnings.iter().map(|warning| Note::new(kernel, warning)).collect(),
+            budget: budget
+                .zip(storage)
+                .map(|(bytes, own)| Budget { bytes, fits: own.bytes.value <= bytes }),
+            warnings: warnings.into_iter().map(|warning| Note::new(kernel, warning)).collect(),
+        }
+    }
+}
+
+impl<'a> Formula<'a> {
+    fn new(entry: &'a Entry) -> Self {
+        Self {
+            formula: &entry.formula,
+            valid_when: &entry.valid_when,
+            formula_precision: crate::figures::precision_name(entry.precision.is_exact()),
         }
     }
 }

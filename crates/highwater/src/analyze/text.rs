@@ -4,15 +4,14 @@ use highwater_model::{Kernel, Moment, Peak, Precision, Role, Storage, VariableId
 
 use super::{Answer, Engine, estimate};
 use crate::diagnostics::Sources;
+use crate::figures::bounded;
 use crate::output::table;
 use crate::units::{bytes, counted, grouped};
-
-/// A longer statement is cut where it is quoted.
-const QUOTE_CHARACTERS: usize = 100;
 
 pub(super) fn render(kernel: &Kernel, answer: &Answer, budget: Option<u128>) -> String {
     let (storage, mut sources) = (&answer.storage, Sources::new(&kernel.files));
     let mut sections = vec![headline(kernel, answer), variables(kernel, storage)];
+    sections.extend(answer.timeline(kernel).map(|timeline| timeline.sparkline()));
     sections.push(moment("The peak", &storage.elements, kernel, &mut sources));
     if storage.bytes.live != storage.elements.live {
         sections.push(moment("The peak in bytes", &storage.bytes, kernel, &mut sources));
@@ -77,21 +76,13 @@ fn declared_bytes(kernel: &Kernel, id: VariableId) -> Option<u128> {
     kernel.declared_elements(id)?.checked_mul(kernel[id].ty.bytes().into())
 }
 
-fn bounded(figure: String, precision: &Precision) -> String {
-    if precision.is_exact() { figure } else { format!("<= {figure}") }
-}
-
 fn moment(subject: &str, peak: &Peak, kernel: &Kernel, sources: &mut Sources<'_>) -> String {
     let mut text = match &peak.moment {
         Some(_) if peak.value == 0 => return String::new(),
         Some(Moment::After { span, iteration }) => {
             let place = sources.location(*span).unwrap_or_else(|| "an operation".to_owned());
             let when = if iteration.0.is_empty() { "" } else { ", when " };
-            let quote = sources.excerpt(*span).map(|excerpt| {
-                let statement = excerpt.line[excerpt.marked].trim();
-                let shown = statement.chars().filter(|letter| !letter.is_control());
-                format!("    {}\n", shown.take(QUOTE_CHARACTERS).collect::<String>())
-            });
+            let quote = sources.quote(*span).map(|quote| format!("    {quote}\n"));
             format!(
                 "{subject} comes after {place}{when}{iteration}:\n{}",
                 quote.unwrap_or_default()
@@ -110,6 +101,15 @@ fn moment(subject: &str, peak: &Peak, kernel: &Kernel, sources: &mut Sources<'_>
 fn reasons(kernel: &Kernel, answer: &Answer, sources: &Sources<'_>) -> String {
     let names = kernel.variables.iter().map(|variable| variable.name.as_str());
     let own = names.zip(answer.storage.variables.iter().map(|figures| &figures.precision));
+    explain_bounds(own, answer.precision(), sources)
+}
+
+/// The reason for each variable's bound, or else for that of the `total`.
+pub(super) fn explain_bounds<'a>(
+    own: impl Iterator<Item = (&'a str, &'a Precision)>,
+    total: &Precision,
+    sources: &Sources<'_>,
+) -> String {
     let line = |(name, precision): (&str, &Precision)| {
         let Precision::UpperBound(reason) = precision else { return None };
         let place = sources.location(reason.span).map(|place| format!(" ({place})"));
@@ -117,7 +117,7 @@ fn reasons(kernel: &Kernel, answer: &Answer, sources: &Sources<'_>) -> String {
     };
     let mut lines: String = own.filter_map(line).collect();
     if lines.is_empty() {
-        lines = line(("the total", answer.precision())).unwrap_or_default();
+        lines = line(("the total", total)).unwrap_or_default();
     }
     if lines.is_empty() { lines } else { format!("Why these are upper bounds:\n{lines}") }
 }
