@@ -122,7 +122,7 @@ fn formulas_agree_with_replay_wherever_they_claim_to_hold() {
             true,
         ),
         (
-            "for (int i = 0; i < n; i++) if (x[i] < 0) x[i] = 0; for (int i = 0; i < m; i++) y[i] = 1;",
+            "for (int i = 0; i < m; i++) y[i] = 1; for (int i = 0; i < n; i++) if (x[i] < 0) x[i] = 0;",
             true,
         ),
         ("for (int i = 0; i < n; i++) if (x[i] < 0) for (int j = 0; j < m; j++) y[j] = 1;", false),
