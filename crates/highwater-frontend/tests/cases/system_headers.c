@@ -8,8 +8,7 @@
 #include <stdio.h>
 
 //: affine x=8
-//: warns for one thread
 void parallel(double complex *x) {
-#pragma omp parallel for // here
+#pragma omp parallel for
   for (size_t i = 0; i < 8; i++) x[i] *= I * cos(M_PI * i);
 }
