@@ -91,7 +91,16 @@ impl Error {
 
 /// Reads the kernel of the C file at `path`.
 pub fn read(path: &Path, options: &Options) -> Result<Parsed, Error> {
-    let input = text::preprocess(path, options)?;
+    read_input(text::preprocess(path, options)?, options)
+}
+
+/// Reads the kernel of `text`, which holds no `#include` or `#if` and whose macros are already
+/// expanded. No compiler runs, and the types have the sizes of a 64-bit Unix. `path` only names it.
+pub fn read_preprocessed(path: &Path, text: &str, options: &Options) -> Result<Parsed, Error> {
+    read_input(text::Preprocessed::from_text(path, text), options)
+}
+
+fn read_input(input: text::Preprocessed, options: &Options) -> Result<Parsed, Error> {
     let outcome = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         match thread.spawn_scoped(scope, || translate(&input, options)) {

@@ -107,3 +107,12 @@ fn a_macro_stays_a_name_unless_the_preprocessor_tests_it() {
         read_as("k.c", format!("{KERNEL}#if (N > 4)\n#endif\n").as_bytes(), &options).unwrap_err();
     assert_eq!(error.diagnostics[0].span.line, 9);
 }
+
+#[test]
+fn text_that_needs_no_preprocessor_is_read_without_one() {
+    let mut options = Options::default();
+    options.compiler = Some("no-such-compiler".to_owned());
+    let text = "void f(long *x) { /* two */ x[0] = x[1] = 0; }";
+    let parsed = highwater_frontend::read_preprocessed(Path::new("k.c"), text, &options).unwrap();
+    assert_eq!(highwater_replay::analyze(&parsed.kernel).unwrap().bytes.value, 16);
+}

@@ -4,6 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use highwater_mapping::{Addressing, Model, Options, Plan, Quality, Temporary};
 use highwater_model::{Kernel, Refusal, Storage};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Verdict;
@@ -67,7 +68,7 @@ pub struct Contraction {
     pub kernel: Kernel,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
     bytes_before: u128,
     bytes_after: u128,
@@ -76,7 +77,7 @@ pub struct Report<'a> {
     arenas: Vec<i128>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Entry<'a> {
     name: &'a str,
     declared_elements: u128,

@@ -2,13 +2,14 @@
 
 use highwater_mapping::{Options, Plan};
 use highwater_model::{Kernel, Precision, Refusal, Storage};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::table;
 use crate::units::{bytes, grouped};
 
 /// What a kernel needs, before or after a rewrite.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Figures {
     precision: &'static str,
     peak: Totals,
@@ -16,15 +17,16 @@ pub struct Figures {
     variables: Vec<Variable>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Totals {
     elements: u128,
     bytes: u128,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Variable {
     name: String,
+    #[schemars(with = "String")]
     role: highwater_model::Role,
     precision: &'static str,
     declared_elements: Option<u128>,

@@ -9,7 +9,7 @@ use highwater_model::{Diagnostic, Kernel, Size};
 use crate::diagnostics::{self, Failure};
 use crate::output::Format;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct KernelArguments {
     /// The C file that holds the kernel.
     pub file: PathBuf,
@@ -63,6 +63,11 @@ impl KernelArguments {
         for size in kernel.sizes.iter_mut().filter(|size| size.value.is_none()) {
             size.value = given.iter().find(|own| own.name == size.name).and_then(|own| own.value);
         }
+    }
+
+    /// The same flags, for another file.
+    pub fn for_file(&self, file: &std::path::Path) -> Self {
+        Self { file: file.to_owned(), ..self.clone() }
     }
 
     fn options(&self) -> Options {

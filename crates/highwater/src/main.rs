@@ -8,6 +8,8 @@ mod input;
 mod map;
 mod output;
 mod plot;
+mod reference;
+mod report;
 mod rewrite;
 mod units;
 
@@ -40,6 +42,10 @@ enum Command {
     Map(map::Arguments),
     /// Fold the temporaries, let them share memory, and write the smaller program.
     Contract(contract::Arguments),
+    /// Write one HTML page with the trace, pictures, mappings and savings, or compare two files.
+    Report(report::Arguments),
+    #[command(flatten)]
+    Reference(reference::Command),
 }
 
 /// How a command that gives a result ends.
@@ -72,6 +78,8 @@ fn run(command: &Command) -> Result<Verdict, Failure> {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Map(arguments) => map::run(arguments),
         Command::Contract(arguments) => contract::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Reference(command) => reference::run(command),
     }
 }
 

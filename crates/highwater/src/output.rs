@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use clap::ValueEnum;
 use comfy_table::{CellAlignment, Table, presets};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::diagnostics::Failure;
@@ -30,13 +31,15 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Versioned<'a, T> {
+    /// The version of this format.
+    schema: u32,
+    #[serde(flatten)]
+    result: &'a T,
+}
+
 pub fn print_json(result: &impl Serialize) -> Result<(), Failure> {
-    #[derive(Serialize)]
-    struct Versioned<'a, T> {
-        schema: u32,
-        #[serde(flatten)]
-        result: &'a T,
-    }
     let text = serde_json::to_string_pretty(&Versioned { schema: SCHEMA, result })
         .map_err(|error| Failure::plain(format!("cannot write the result: {error}")))?;
     print(&(text + "\n"))
@@ -56,7 +59,7 @@ pub fn table(header: &[&str], words: usize, rows: Vec<Vec<String>>) -> String {
 }
 
 /// A result with the name of its kernel.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Named<'a, T> {
     kernel: &'a str,
     #[serde(flatten)]

@@ -42,6 +42,15 @@ impl<'a> Marker<'a> {
 }
 
 impl Preprocessed {
+    pub fn from_text(path: &Path, text: &str) -> Self {
+        let (files, sources, names) = (
+            vec![path.to_owned()],
+            vec![text.into()],
+            HashMap::from([("text".to_owned(), Some(0))]),
+        );
+        Self { output: format!("# 1 \"text\"\n{text}"), files, sources, is_cpp: false, names }
+    }
+
     pub fn file_named(&self, name: &str) -> Option<u32> {
         self.names.get(name).copied().flatten()
     }

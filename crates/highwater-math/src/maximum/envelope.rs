@@ -22,8 +22,8 @@ use crate::{
 /// The least sizes that are tried for a formula. Its shape comes from the last.
 const THRESHOLDS: [i128; 9] = [1, 2, 3, 4, 5, 6, 8, 12, 16];
 
-/// A formula may have this many more candidates, if it then holds from this size on.
-const EXTRA_CANDIDATES: usize = 3;
+/// A formula that starts well above the small size may take this many more candidates to reach it.
+const EXTRA_CANDIDATES: usize = 12;
 const SMALL: i128 = 3;
 
 /// The greatest of some functions, as a function of their first variables, the *sizes*.
@@ -73,32 +73,40 @@ impl Envelope {
 
     /// A short formula that equals it from some least sizes on.
     pub fn formula(&self, budget: &mut Budget) -> Result<Formula> {
-        let mut least = vec![THRESHOLDS[THRESHOLDS.len() - 1]; self.sizes];
         let all = highest_first(self.candidates.iter().cloned().collect());
-        let mut few = shorten(&all, &Self::sizes_from(&least), budget)?;
-        let small = vec![SMALL; self.sizes];
-        if !agree(&few, &all, &small, budget)? {
-            let wider = shorten(&all, &Self::sizes_from(&small), budget)?;
-            if wider.len() <= few.len() + EXTRA_CANDIDATES {
-                (few, least) = (wider, small);
-            }
-        }
-        // All sizes come down together, and then each on its own.
-        for lowered in
-            std::iter::once(0..self.sizes).chain((0..self.sizes).map(|size| size..size + 1))
-        {
-            let present = least.get(lowered.start).copied().unwrap_or(0);
-            for threshold in THRESHOLDS.into_iter().filter(|&threshold| threshold < present) {
-                let mut lower = least.clone();
-                lower[lowered.clone()].fill(threshold);
-                if agree(&few, &all, &lower, budget)? {
-                    least = lower;
-                    break;
-                }
+        let (mut least, mut few) =
+            shaped_from(&all, vec![THRESHOLDS[THRESHOLDS.len() - 1]; self.sizes], budget)?;
+
+        if least.iter().any(|&least| least > SMALL + 1) {
+            let wider =
+                shaped_from(&all, least.iter().map(|&least| least.min(SMALL)).collect(), budget)?;
+            if wider.1.len() <= few.len() + EXTRA_CANDIDATES {
+                (least, few) = wider;
             }
         }
         Ok(Formula::new(least, few))
     }
+}
+
+/// The candidates that are needed from the `least` sizes on, after the least sizes at which they do.
+fn shaped_from(
+    all: &[Candidate],
+    mut least: Vec<i128>,
+    budget: &mut Budget,
+) -> Result<(Vec<i128>, Vec<Candidate>)> {
+    let (few, sizes) = (shorten(all, &Envelope::sizes_from(&least), budget)?, least.len());
+    // All sizes come down together, and then each on its own.
+    for lowered in std::iter::once(0..sizes).chain((0..sizes).map(|size| size..size + 1)) {
+        for threshold in THRESHOLDS {
+            let mut lower = least.clone();
+            lower[lowered.clone()].iter_mut().for_each(|size| *size = threshold.min(*size));
+            if lower == least || agree(&few, all, &lower, budget)? {
+                least = lower;
+                break;
+            }
+        }
+    }
+    Ok((least, few))
 }
 
 /// The search may have fixed a size, or replaced it by `period * size + residue`.

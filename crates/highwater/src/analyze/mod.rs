@@ -13,6 +13,9 @@ use engine::Engine;
 use highwater_estimate::{Description, Filling};
 use highwater_model::{Cause, Kernel, Precision, Refusal, Storage, Trace, VariableId};
 
+pub use json::Report;
+pub use sweep::Report as SweepReport;
+
 use crate::diagnostics::{self, Failure};
 use crate::input::{Input, KernelArguments};
 use crate::output::{self, Format};

@@ -9,6 +9,7 @@ use clap::Args;
 use highwater_mapping::{ArraySurvey, Folding, Model, Quality, Search};
 use highwater_model::{Kernel, Storage, VariableId};
 pub use index::{cell_number, in_rows};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::diagnostics::Failure;
@@ -33,13 +34,13 @@ pub struct Arguments {
     work: u64,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
     kernel: &'a str,
     arrays: Vec<Array>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Array {
     name: String,
     declared_elements: Option<u128>,
@@ -53,7 +54,7 @@ struct Array {
     reason: Option<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 struct Entry {
     cells: i128,
     index: String,
