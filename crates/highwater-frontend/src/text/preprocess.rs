@@ -139,9 +139,10 @@ fn read_source(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     Ok(source)
 }
 
-/// A path that the compiler cannot take for an option or a response file.
+/// A path that the compiler cannot take for an option or a response file, nor name as it does
+/// `<built-in>`.
 fn as_operand(path: &Path) -> PathBuf {
-    let is_special = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
+    let is_special = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@' | b'<', ..]);
     if is_special { Path::new(".").join(path) } else { path.to_owned() }
 }
 
