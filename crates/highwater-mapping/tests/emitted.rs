@@ -16,7 +16,12 @@ fn options(variant: usize) -> Options {
 
 fn replayed_plan(kernel: &Kernel, options: &Options) -> Plan {
     let plan = Plan::new(kernel, options).unwrap();
-    assert_eq!(check_layout(kernel, &plan.placements(kernel)).unwrap(), None, "{plan:?}");
+    assert_eq!(
+        check_layout(kernel, &plan.placements(kernel)).unwrap(),
+        None,
+        "{plan:?}\n{}",
+        highwater_emit::print_kernel(kernel).unwrap()
+    );
     assert!(plan.bytes_after <= plan.bytes_before);
     plan
 }

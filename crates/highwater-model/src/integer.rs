@@ -1,6 +1,6 @@
 //! Integer expressions that a rewrite adds to a kernel.
 
-use highwater_math::{Affine, Atom, Interval, Var};
+use highwater_math::{Affine, Atom, Floor, Interval, Var};
 
 use crate::{BinaryOp, Expr, ExprKind, Span, Type, UnaryOp};
 
@@ -33,6 +33,13 @@ impl Integer {
 
     /// `form`, in which `value_of` gives each variable.
     pub fn from_form(form: &Affine, value_of: &impl Fn(Var) -> Self) -> Self {
+        if let Some((rest, floor, factor)) = remainder_in(form) {
+            let remainder =
+                Self::from_form(floor.numerator(), value_of).modulo(floor.denominator());
+            let constant = rest.constant_term();
+            let rest = Self::from_form(&rest.clone().offset(-constant).unwrap_or(rest), value_of);
+            return Self::sum([(rest, 1), (remainder, factor)], constant);
+        }
         let terms = form.terms().iter().map(|(atom, coefficient)| match atom {
             Atom::Var(var) => (value_of(*var), *coefficient),
             Atom::Floor(floor) => {
@@ -83,6 +90,16 @@ impl Integer {
     /// The expression, converted to `ty` as an assignment would.
     pub fn into_type(self, ty: Type) -> Expr {
         cast(self.expr, ty, false)
+    }
+
+    /// The type of the expression.
+    pub fn ty(&self) -> Type {
+        self.expr.ty
+    }
+
+    /// `int`, or `long long` if `range` is known not to fit in that.
+    pub fn type_for(range: Interval) -> Type {
+        type_for(range)
     }
 
     /// A range that holds its values.
@@ -269,6 +286,21 @@ impl Integer {
         let (left, right) = (cast(self.expr, ty, ty != common), cast(other.expr, ty, false));
         Self { expr: node(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty), range }
     }
+}
+
+/// `rest`, `x / d` and `k`, if `form` is `rest + k * (x mod d)` and `rest` is the shorter for it.
+fn remainder_in(form: &Affine) -> Option<(Affine, &Floor, i128)> {
+    form.terms().iter().find_map(|(atom, coefficient)| {
+        let Atom::Floor(floor) = atom else { return None };
+        let factor =
+            (coefficient % floor.denominator() == 0).then(|| -coefficient / floor.denominator())?;
+        let rest = form
+            .plus_times(&atom.clone().into(), -coefficient)
+            .ok()?
+            .plus_times(floor.numerator(), -factor)
+            .ok()?;
+        (rest.terms().len() + 1 < form.terms().len()).then_some((rest, &**floor, factor))
+    })
 }
 
 fn node(kind: ExprKind, ty: Type) -> Expr {

@@ -36,6 +36,7 @@ pub mod skeleton;
 mod source;
 mod statement;
 mod storage;
+mod substitute;
 mod trace;
 mod types;
 mod validate;

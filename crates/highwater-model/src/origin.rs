@@ -28,8 +28,9 @@ pub struct Surroundings {
     pub function_start: u32,
     /// The function's parameters.
     pub parameters: Vec<Parameter>,
-    /// The functions with no body that the text calls, other than those of system headers.
-    pub externals: Vec<String>,
+    /// The functions with no body that the text calls, other than those of system headers, with
+    /// the types of their declared parameters.
+    pub externals: Vec<(String, Vec<Type>)>,
 }
 
 /// A parameter of the function that holds a kernel.

@@ -135,7 +135,8 @@ impl<'c> Conflicts<'c> {
         }
         let in_doubt = view.doubts[variable.0].is_some();
         let rules = Rules::new(kernel, variable, Bound::Upper, in_doubt, false);
-        Lives::new(self.context, nest, variable, rules).map(|lives| cell.get_or_init(|| lives))
+        Lives::new(self.context, nest, variable, rules)
+            .map(|lives| cell.get_or_init(|| lives.everywhere()))
     }
 
     /// `element`, in the view's dimensions, as the user declared it.

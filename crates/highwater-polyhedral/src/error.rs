@@ -12,6 +12,9 @@ pub enum Error {
     /// The operands have different dimensions or different contexts.
     #[error("the operands of a set operation do not fit together")]
     Mismatch,
+    /// A text is not in isl's notation.
+    #[error("this is not a set or a relation in isl's notation")]
+    Notation,
     /// Counting failed.
     #[error(transparent)]
     Math(#[from] highwater_math::Error),

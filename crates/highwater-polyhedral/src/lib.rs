@@ -31,6 +31,7 @@ mod flow;
 mod isl;
 mod lattice;
 mod lives;
+mod loops;
 mod nest;
 mod ordered;
 mod parallel;
@@ -40,8 +41,11 @@ mod storage;
 pub use conflicts::{Conflicts, Lifetimes};
 pub use counts::{count_operations, count_steps};
 pub use error::{Error, Result};
-pub use isl::{Context, Function, Map, Set};
+pub use isl::{
+    Constraint, Context, Function, Map, Relation, Scheduler, Set, compute_schedule, parse_relations,
+};
 pub use lattice::{BoundedLattice, LatticePart};
+pub use loops::{LoopSink, generate_loops};
 pub use ordered::HappensBefore;
 pub use parallel::Parallel;
 pub use schedule::{Schedule, Scheduled};

@@ -98,6 +98,11 @@ impl<'c> Lives<'c> {
         Ok(Self { context, nest, rules, rank, tree, sites, needed, defined, produced })
     }
 
+    /// Lets probes stand at any operation. Otherwise they must be at one that accesses the variable.
+    pub fn everywhere(self) -> Self {
+        Self { tree: self.nest.tree_of(self.nest.operations()), ..self }
+    }
+
     pub fn sites(&self, operation: NodeId) -> &[Site<'c>] {
         self.sites.get(&operation).map_or(&[], Vec::as_slice)
     }

@@ -11,22 +11,25 @@ pub fn stubs(kernel: &Kernel) -> String {
     let mut stubs = BTreeMap::new();
     let mut add = |call: &Expr| {
         if let ExprKind::Call { function, arguments, pure } = &call.kind
-            && kernel.surroundings.externals.iter().any(|name| **name == **function)
+            && let Some((_, declared)) =
+                kernel.surroundings.externals.iter().find(|(name, _)| **name == **function)
         {
-            stubs
-                .entry(function.clone())
-                .or_insert_with(|| stub(function, arguments, call.ty, *pure));
+            let promoted =
+                |own: &Expr| if own.ty == Type::FLOAT { Type::DOUBLE } else { own.ty.promoted() };
+            let further = arguments.iter().skip(declared.len()).map(promoted);
+            let types: Vec<_> = declared.iter().copied().chain(further).collect();
+            stubs.entry(function.clone()).or_insert_with(|| stub(function, &types, call.ty, *pure));
         }
     };
     kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut add));
     stubs.into_values().collect()
 }
 
-fn stub(function: &str, arguments: &[Expr], result: Type, is_pure: bool) -> String {
+fn stub(function: &str, types: &[Type], result: Type, is_pure: bool) -> String {
     let (mut parameters, mut body) = (Vec::new(), String::from("  double highwater_sum = 1;\n"));
-    for (position, argument) in arguments.iter().enumerate() {
+    for (position, &argument) in types.iter().enumerate() {
         let name = format!("highwater_{position}");
-        let Some(ty) = argument.ty.c_name() else {
+        let Some(ty) = argument.c_name() else {
             parameters.push(format!("void *{name}"));
             body += &format!("  (void){name};\n");
             continue;
@@ -34,7 +37,7 @@ fn stub(function: &str, arguments: &[Expr], result: Type, is_pure: bool) -> Stri
         parameters.push(format!("{ty} {name}"));
         body += &format!("  highwater_sum += {name};\n");
         if !is_pure {
-            let (what, kind) = (format!("an argument of {function}"), kind_of(argument.ty));
+            let (what, kind) = (format!("an argument of {function}"), kind_of(argument));
             body += &format!("  highwater_record({what:?}, &{name}, sizeof {name}, {kind});\n");
         }
     }

@@ -205,10 +205,6 @@ impl<'o, 'a> Lowering<'o, 'a> {
             Some(Global::Declared(declaration, position)) => {
                 let declarator = &declaration.declarators[*position];
                 let is_users = self.span(Tokens::at(declarator.token)).is_known() && !is_pure;
-                let externals = &mut self.done.kernel.surroundings.externals;
-                if is_users && !externals.iter().any(|known| known == name) {
-                    externals.push(name.to_owned());
-                }
                 is_pure |= declarator.is_pure;
                 if self.outline.first_declared(name) > self.region.tokens.first {
                     self.obstruct(&format!("`{name}` is declared after it"), span);
@@ -221,6 +217,12 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 let Shape::Function(result, parameters) = ty.shape else {
                     return invalid(format!("`{name}` is no function"), span);
                 };
+                let externals = &mut self.done.kernel.surroundings.externals;
+                if is_users && !externals.iter().any(|(known, _)| known == name) {
+                    let pointer = self.platform.pointer_type();
+                    let types = parameters.iter().map(|own| own.as_number().unwrap_or(pointer));
+                    externals.push((name.to_owned(), types.collect()));
+                }
                 ((*result).clone(), parameters.to_vec())
             }
             _ => (result_of_undeclared(name, self.platform), Vec::new()),

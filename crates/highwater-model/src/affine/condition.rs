@@ -140,18 +140,33 @@ impl Condition {
 }
 
 fn comparison(form: &Affine, is_equation: bool, value_of: &impl Fn(Var) -> Integer) -> Integer {
-    let term = |(atom, factor): &(Atom, i128)| {
-        (Integer::from_form(&atom.clone().into(), value_of), *factor)
+    let sides = || -> Result<(Affine, BinaryOp, Affine)> {
+        let (left, sign) = match form.terms().last() {
+            Some((atom @ Atom::Var(_), factor)) => {
+                (Affine::from(atom.clone()).times(*factor)?, factor.signum())
+            }
+            last => (
+                form.clone().offset(-form.constant_term())?,
+                last.map_or(1, |(_, factor)| if is_equation { -factor.signum() } else { 1 }),
+            ),
+        };
+        let (left, bound) = (left.times(sign)?, left.minus(form)?.times(sign)?);
+        Ok(match sign {
+            _ if is_equation => (left, BinaryOp::Equal, bound),
+            1 => (left, BinaryOp::GreaterEqual, bound),
+            _ if bound.constant_term() == 0 && !bound.terms().is_empty() => {
+                (left, BinaryOp::LessEqual, bound)
+            }
+            _ => (left, BinaryOp::Less, bound.offset(1)?),
+        })
     };
-    let mut terms: Vec<_> = form.terms().iter().map(term).collect();
-    let (last, factor) = terms.pop().unwrap_or((0.into(), 1));
-    let sign = factor.signum();
-    let rest = terms.into_iter().map(|(term, own)| (term, -sign * own));
-    let bound = Integer::sum(rest, -sign * form.constant_term());
-    let op = match sign {
-        _ if is_equation => BinaryOp::Equal,
-        1 => BinaryOp::GreaterEqual,
-        _ => BinaryOp::LessEqual,
+    let plain = || {
+        (
+            form.clone(),
+            if is_equation { BinaryOp::Equal } else { BinaryOp::GreaterEqual },
+            Affine::default(),
+        )
     };
-    last.times(factor.abs()).compare(op, bound)
+    let (left, op, right) = sides().unwrap_or_else(|_| plain());
+    Integer::from_form(&left, value_of).compare(op, Integer::from_form(&right, value_of))
 }

@@ -4,9 +4,11 @@
 //! a name is a dimension like any other. Every handle borrows its [`Context`], which cannot be
 //! shared between threads.
 
+pub(crate) mod ast;
 mod convert;
 mod function;
 mod map;
+mod named;
 mod pieces;
 mod set;
 
@@ -14,6 +16,7 @@ use std::marker::PhantomData;
 
 pub use function::Function;
 pub use map::Map;
+pub use named::{Constraint, Relation, Scheduler, compute_schedule, parse_relations};
 pub use set::Set;
 
 use crate::{Error, Result};
