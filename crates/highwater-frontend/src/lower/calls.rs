@@ -233,13 +233,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 Some(Shape::Pointer(pointee)) => Some(&**pointee),
                 _ => None,
             };
-            let argument = self.argument(value, pointee, name, span)?;
-            // A testbench's stand-in takes its parameters' types from the arguments.
-            let is_external = self.done.kernel.surroundings.externals.iter().any(|own| own == name);
-            arguments.push(match parameters.get(position).map(|parameter| &parameter.shape) {
-                Some(&Shape::Number(ty, _)) if is_external => make::convert(argument, ty),
-                _ => argument,
-            });
+            arguments.push(self.argument(value, pointee, name, span)?);
         }
         let pure = is_pure
             && !arguments.iter().any(|argument| {
