@@ -148,3 +148,31 @@ fn a_formula_stops_where_a_subscript_would_leave_its_row() {
     let kernel = Source::from_text(text, &["--param", "n=4"]).unwrap().kernel;
     assert_eq!(assert_formulas_hold(&kernel, &["n"]), (8, true));
 }
+
+#[test]
+fn flat_arrays_get_rows_of_symbolic_length() {
+    let (rows, columns) = ("for (int y = 1; y < h; y++)", "for (int x = 0; x < w; x++)");
+    let loops = [
+        format!(
+            "float t[w * h]; {columns} t[x] = in[x]; {rows} {columns} out[y * w + x] = t[y * w + x] = t[(y - 1) * w + x] + in[y * w + x];"
+        ),
+        format!("{rows} {columns} out[x * h + y] = in[y * w + w - 1 - x] + in[y * w + x - w];"),
+        format!(
+            "{rows} {columns} for (int c = 0; c < 3; c++) out[(y * w + x) * 3 + c] = in[(c * h + y) * w + x];"
+        ),
+        format!("{rows} {columns} *out++ = *in++ + 1;"),
+        format!(
+            "{rows} for (int x = 0; x < w - 1; x++) out[y * (w - 1) + x] = in[y * w + x] - in[y * w + x + 1];"
+        ),
+        format!("{rows} for (size_t x = 0; x < 5; x++) out[(size_t)y * w + x] = in[x];"),
+    ];
+    for body in loops {
+        let text = format!(
+            "#include <stddef.h>\nvoid f(int w, int h, float *in, float *out) {{ {body} }}"
+        );
+        let kernel =
+            Source::from_text(&text, &["--param", "w=9", "--param", "h=9"]).unwrap().kernel;
+        let (points, is_exact) = assert_formulas_hold(&kernel, &["w", "h"]);
+        assert!(points >= 30 && is_exact, "{body}: {points} points");
+    }
+}

@@ -6,6 +6,7 @@
 mod clock;
 mod picture;
 mod profile;
+mod rows;
 mod subject;
 mod summit;
 mod symbolic;

@@ -11,6 +11,7 @@ use highwater_model::{
 };
 
 use super::profile::Profile;
+use super::rows::with_symbolic_rows;
 use super::subject::Subject;
 use super::summit::each_rise;
 use crate::lives::Lives;
@@ -81,6 +82,8 @@ impl Formulas {
 ///
 /// Each formula is proved for all the sizes for which it [holds](Formulas::holds_at).
 pub fn analyze_symbolically(kernel: &Kernel) -> std::result::Result<Formulas, Refusal> {
+    kernel.validate()?;
+    let kernel = &with_symbolic_rows(kernel);
     let view = AffineKernel::new(kernel)?;
     if view.parameters.is_empty() {
         return Err(Refusal::new(Cause::Kernel, "every size has a value", Span::default()));
