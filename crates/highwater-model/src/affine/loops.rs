@@ -31,6 +31,8 @@ impl Translator<'_> {
         let (sign, ty) = (header.step.signum(), self.kernel[header.iterator].ty);
         let start = self.value(&header.start)?;
         let first = start.range(&self.context, Interval::default());
+        // The cases of a start that wraps each reach further than it does.
+        let first = if ty.wraps() { first.intersect(type_range(ty)) } else { first };
         let var = self.context.add_variable(Interval::default());
         self.iterators.push((header.iterator, var));
         let counter = Counter { var, step: header.step, start: &start, span };

@@ -18,6 +18,9 @@ use crate::lives::Lives;
 use crate::nest::variables;
 use crate::{Context, Error, Function, Result, Set, faults};
 
+/// What the search for one formula may cost, before a bound takes its place: a second or two.
+const SEARCH_STEPS: u64 = 100_000;
+
 /// The peaks of a kernel, as functions of its sizes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -140,7 +143,7 @@ impl Course {
     /// Its greatest value, or `None` if no formula is found.
     fn peak(&self, subject: &Subject<'_>) -> Result<Option<Formula>> {
         let (mut envelope, budget) =
-            (Envelope::new(subject.nest.parameters), &mut Budget::default());
+            (Envelope::new(subject.nest.parameters), &mut Budget::new(SEARCH_STEPS));
         let mut search = || {
             envelope.include(&[&self.initial], &Polyhedron::default(), budget)?;
             each_rise(&self.profile, &subject.nest, &mut |_, levels, rising| {
@@ -152,7 +155,9 @@ impl Course {
                     .iter()
                     .try_for_each(|domain| Ok(envelope.include(&functions, domain, budget)?))
             })?;
-            Ok(envelope.formula(budget)?)
+            let formula = envelope.formula(budget)?;
+            tracing::debug!(steps = SEARCH_STEPS - budget.left(), "a formula is found");
+            Ok(formula)
         };
         match search() {
             Err(Error::Math(
