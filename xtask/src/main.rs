@@ -1,6 +1,7 @@
 //! Development tasks.
 
 mod bench;
+mod chain;
 mod corpus;
 mod estimator;
 mod validate;
@@ -19,6 +20,8 @@ enum Task {
     Validate(validate::Arguments),
     /// Time the exact engine beside barvinok, and replay.
     Bench(bench::Arguments),
+    /// Print a C kernel of many chained stages.
+    Chain(chain::Arguments),
     /// Time the estimator beside barvinok, and list its accuracy.
     BenchEstimator(estimator::Arguments),
 }
@@ -27,6 +30,7 @@ fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::Validate(arguments) => return validate::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments)?,
+        Task::Chain(arguments) => chain::run(&arguments),
         Task::BenchEstimator(arguments) => estimator::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

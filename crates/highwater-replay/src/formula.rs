@@ -103,6 +103,12 @@ impl<'k> Formula<'k> {
         }
     }
 
+    /// The factor of a slot, if this is linear.
+    pub fn factor_of(&self, slot: usize) -> Option<i128> {
+        let Self::Linear(linear) = self else { return None };
+        Some(linear.terms.iter().filter(|term| term.0 == slot).map(|term| i128::from(term.1)).sum())
+    }
+
     fn compound_value(&self, slots: &[i64], fault: &mut Fault) -> i128 {
         let (value, span) = match self {
             Self::Linear(_) => return self.value(slots, fault),

@@ -26,6 +26,7 @@ mod lifetimes;
 mod machine;
 mod program;
 mod sampler;
+mod stride;
 mod table;
 mod tally;
 

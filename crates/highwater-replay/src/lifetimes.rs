@@ -83,6 +83,28 @@ struct Track {
     /// Whether that ends and undefines its values.
     on_entry: Effect,
     is_local: bool,
+    /// Whether it is known to have inputs, and one more needs no note.
+    has_plain_inputs: bool,
+}
+
+/// What an access does to a value that is defined, if that is simple.
+#[derive(Clone, Copy, PartialEq)]
+enum Shortcut {
+    None,
+    Use,
+    Replace,
+}
+
+impl Shortcut {
+    fn of(effect: &Effect) -> Self {
+        if effect.uses {
+            Self::Use
+        } else if effect.ends && effect.produces {
+            Self::Replace
+        } else {
+            Self::None
+        }
+    }
 }
 
 pub(crate) struct Lifetimes<'p> {
@@ -90,6 +112,7 @@ pub(crate) struct Lifetimes<'p> {
     now: Time,
     tracks: Vec<Track>,
     effects: Vec<Effect>,
+    shortcuts: Vec<Shortcut>,
     reported_out_of_bounds: Vec<bool>,
     changes: Changes,
     findings: Findings,
@@ -104,7 +127,14 @@ impl<'p> Lifetimes<'p> {
                 Rules::new(program.kernel, id, bound, program.doubts[id.0].is_some(), read_unset);
             let on_entry = rules.effect(AccessKind::Unset, false);
             let is_local = !variable.set_before && !variable.constant;
-            Track { rules, lives: Table::default(), entered: START, on_entry, is_local }
+            Track {
+                rules,
+                lives: Table::default(),
+                entered: START,
+                on_entry,
+                is_local,
+                has_plain_inputs: false,
+            }
         };
         let tracks: Vec<_> = program.kernel.each_variable().map(track).collect();
         let effect = |site: &Site| tracks[site.variable.0].rules.effect(site.kind, site.in_doubt);
@@ -113,6 +143,7 @@ impl<'p> Lifetimes<'p> {
             program,
             now: START,
             effects: program.sites.iter().map(effect).collect(),
+            shortcuts: program.sites.iter().map(|site| Shortcut::of(&effect(site))).collect(),
             reported_out_of_bounds: vec![false; program.sites.len()],
             changes: Changes { initial: vec![0; tracks.len()], bits: Vec::new() },
             findings: Findings {
@@ -145,27 +176,8 @@ impl<'p> Lifetimes<'p> {
         (self.changes, self.findings)
     }
 
-    #[cold]
-    fn report_unset(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>) {
-        if !std::mem::replace(&mut self.findings.read_unset[site.variable.0], true) {
-            let (kernel, element) =
-                (self.program.kernel, self.program.element(site.variable, address.into()));
-            let warning = Diagnostic::unset_read(
-                kernel,
-                site.variable,
-                &element,
-                &cursor.iteration(),
-                site.span,
-            );
-            self.findings.warnings.push(warning);
-        }
-    }
-}
-
-impl Visitor for Lifetimes<'_> {
-    #[inline(always)]
-    fn access(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>) {
-        self.now += 1;
+    #[inline(never)]
+    fn any_access(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>) {
         let (now, variable, effect) = (self.now, site.variable, self.effects[site.index]);
         let track = &mut self.tracks[variable.0];
         if site.kind == AccessKind::Unset {
@@ -185,6 +197,9 @@ impl Visitor for Lifetimes<'_> {
                 close(life, UNDEFINED);
             }
             self.findings.has_inputs[variable.0] |= site.kind == AccessKind::Read;
+            track.has_plain_inputs = self.findings.has_inputs[variable.0]
+                && track.rules.starts_defined
+                && !track.is_local;
         }
         if effect.ends {
             close(life, if life.since == UNDEFINED { UNDEFINED } else { now });
@@ -204,6 +219,47 @@ impl Visitor for Lifetimes<'_> {
         } else if is_fresh && track.is_local && !site.in_doubt {
             self.report_unset(site, address, cursor);
         }
+    }
+
+    #[cold]
+    fn report_unset(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>) {
+        if !std::mem::replace(&mut self.findings.read_unset[site.variable.0], true) {
+            let (kernel, element) =
+                (self.program.kernel, self.program.element(site.variable, address.into()));
+            let warning = Diagnostic::unset_read(
+                kernel,
+                site.variable,
+                &element,
+                &cursor.iteration(),
+                site.span,
+            );
+            self.findings.warnings.push(warning);
+        }
+    }
+}
+
+impl Visitor for Lifetimes<'_> {
+    /// Most accesses find a value that is defined, and simply use or replace it.
+    #[inline(always)]
+    fn access(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>) {
+        self.now += 1;
+        let (track, shortcut) = (&mut self.tracks[site.variable.0], self.shortcuts[site.index]);
+        if shortcut != Shortcut::None {
+            let life = track.lives.at(address);
+            if life.since > track.entered && life.since != UNDEFINED || track.has_plain_inputs {
+                if shortcut == Shortcut::Replace {
+                    if life.used > life.since {
+                        self.changes.add(site.variable, life.since, Some(life.used));
+                    }
+                    (life.since, life.produced) = (self.now, self.now);
+                    self.findings.written[site.variable.0] = true;
+                } else {
+                    life.used = self.now;
+                }
+                return;
+            }
+        }
+        self.any_access(site, address, cursor);
     }
 
     fn out_of_bounds(&mut self, site: &Site, element: &[i128], cursor: &Cursor<'_>) {

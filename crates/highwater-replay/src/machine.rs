@@ -6,6 +6,7 @@ use highwater_model::{BlockId, Cause, ControlId, Iteration, Kernel, Refusal, Spa
 use crate::MAX_STEPS;
 use crate::formula::{Fault, Formula};
 use crate::program::{Access, CountedLoop, Dimension, Instruction, Program, Site};
+use crate::stride::{self, Stride};
 
 /// Progress is reported and the limits are checked after this many loop iterations.
 const ITERATIONS_PER_REPORT: u64 = 1 << 20;
@@ -63,6 +64,7 @@ pub(crate) fn run(
         slots: vec![0; kernel.controls.len()],
         fault: None,
         counts: Counts::default(),
+        strides: Vec::new(),
     };
     match machine.body(&program.body) {
         Err(Stop::Refused(refusal)) => Err(*refusal),
@@ -96,6 +98,7 @@ struct Machine<'a, V> {
     slots: Vec<i64>,
     fault: Fault,
     counts: Counts,
+    strides: Vec<Stride>,
 }
 
 impl<V: Visitor> Machine<'_, V> {
@@ -193,7 +196,7 @@ impl<V: Visitor> Machine<'_, V> {
         self.set(counted.iterator, value, counted.span)?;
         let depth = self.cursor.iterators.len();
         self.cursor.iterators.push((counted.iterator, value));
-        let mut wraps: i128 = 0;
+        let (mut wraps, mut is_straight): (i128, _) = (0, counted.is_straight);
         while self.value(&counted.condition)? != 0 {
             // A narrow iterator that has wrapped once for each step has had all its values.
             if wraps > if ty.bytes() < 4 { counted.step.abs() } else { 0 } {
@@ -201,7 +204,24 @@ impl<V: Visitor> Machine<'_, V> {
                 return Err(Refusal::endless_loop(counted.span).with_help(help).into());
             }
             self.count_iteration()?;
-            self.body(&counted.body)?;
+            let room = if counted.step > 0 { greatest - value } else { least - value };
+            let planned = is_straight.then(|| {
+                let until_report =
+                    ITERATIONS_PER_REPORT - self.counts.iterations % ITERATIONS_PER_REPORT;
+                stride::plan(
+                    counted,
+                    &self.slots,
+                    (room / counted.step + 1).min(until_report.into()),
+                    &mut self.strides,
+                )
+            });
+            match planned.flatten() {
+                Some(count) => value = self.straight_run(counted, value, count as u64)?,
+                None => {
+                    is_straight = false;
+                    self.body(&counted.body)?;
+                }
+            }
             value += counted.step;
             if value < least || value > greatest {
                 if ty.wraps() || ty.bytes() < 4 {
@@ -214,6 +234,37 @@ impl<V: Visitor> Machine<'_, V> {
             self.cursor.iterators[depth].1 = value;
         }
         Ok(())
+    }
+
+    /// Runs `count` iterations that [`stride::plan`] has prepared, and returns the last one's value.
+    #[inline(never)]
+    fn straight_run(
+        &mut self,
+        counted: &CountedLoop<'_>,
+        first: i128,
+        count: u64,
+    ) -> Result<i128, Stop> {
+        self.counts.iterations += count - 1;
+        self.counts.operations += count * counted.body.len() as u64;
+        self.counts.accesses += count * self.strides.len() as u64;
+        if self.counts.accesses > MAX_STEPS {
+            return Err(self.too_long());
+        }
+        let (depth, mut value) = (self.cursor.iterators.len() - 1, first);
+        for _ in 0..count {
+            self.cursor.iterators[depth].1 = value;
+            let mut strides = self.strides.iter_mut();
+            for instruction in &counted.body {
+                let Instruction::Operation(span, accesses) = instruction else { continue };
+                for (access, stride) in accesses.iter().zip(&mut strides) {
+                    self.visitor.access(&access.site, stride.address, &self.cursor);
+                    stride.address = stride.address.wrapping_add(stride.step);
+                }
+                self.visitor.end_operation(*span, &self.cursor);
+            }
+            value += counted.step;
+        }
+        Ok(value - counted.step)
     }
 
     /// A loop that comes back to an earlier state never ends. Comparing with the state at the

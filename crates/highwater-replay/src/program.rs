@@ -6,6 +6,7 @@ use highwater_model::{
 };
 
 use crate::formula::Formula;
+use crate::stride;
 
 pub(crate) struct Program<'k> {
     pub kernel: &'k Kernel,
@@ -52,6 +53,8 @@ pub(crate) struct CountedLoop<'k> {
     pub condition: Formula<'k>,
     pub step: i128,
     pub body: Vec<Instruction<'k>>,
+    /// See [`stride::is_straight`].
+    pub is_straight: bool,
 }
 
 pub(crate) struct Access<'k> {
@@ -90,14 +93,18 @@ impl<'k> Program<'k> {
                 let accesses = accesses.iter().map(|access| self.access(access));
                 Instruction::Operation(span, accesses.collect::<Result<_, _>>()?)
             }
-            Step::For(span, header, ref body) => Instruction::For(Box::new(CountedLoop {
-                span,
-                iterator: header.iterator,
-                start: Formula::new(kernel, &header.start)?,
-                condition: Formula::new(kernel, &header.condition)?,
-                step: header.step,
-                body: self.compile(body)?,
-            })),
+            Step::For(span, header, ref body) => {
+                let body = self.compile(body)?;
+                Instruction::For(Box::new(CountedLoop {
+                    span,
+                    iterator: header.iterator,
+                    start: Formula::new(kernel, &header.start)?,
+                    condition: Formula::new(kernel, &header.condition)?,
+                    step: header.step,
+                    is_straight: stride::is_straight(&body),
+                    body,
+                }))
+            }
             Step::While(span, condition, ref body) => {
                 Instruction::While(span, Formula::new(kernel, condition)?, self.compile(body)?)
             }

@@ -16,6 +16,10 @@ pub(crate) struct Tally<'a> {
     peaks: Vec<i64>,
     /// The variables that gained a value in this operation.
     grown: Vec<usize>,
+    /// A change that waits for the end of its operation, since an update takes it back.
+    pending: (usize, i64),
+    /// Whether any count has risen in this operation.
+    has_risen: bool,
     /// Elements, then bytes.
     totals: [Total; 2],
 }
@@ -57,7 +61,40 @@ impl<'a> Tally<'a> {
         let live: Vec<_> = changes.initial.iter().map(|&count| count as i64).collect();
         let bytes = kernel.variables.iter().map(|variable| variable.ty.bytes().into()).collect();
         let totals = [Total::new(vec![1; live.len()], &live), Total::new(bytes, &live)];
-        Self { kernel, changes, now: 0, peaks: live.clone(), live, grown: Vec::new(), totals }
+        Self {
+            kernel,
+            changes,
+            now: 0,
+            peaks: live.clone(),
+            live,
+            grown: Vec::new(),
+            pending: (0, 0),
+            has_risen: false,
+            totals,
+        }
+    }
+
+    #[inline(always)]
+    fn settle(&mut self) {
+        if self.pending.1 != 0 {
+            self.apply_pending();
+        }
+    }
+
+    #[inline(never)]
+    fn apply_pending(&mut self) {
+        let (variable, change) = (self.pending.0, std::mem::take(&mut self.pending.1));
+        self.has_risen |= change > 0;
+        for total in &mut self.totals {
+            if total.before_change[variable].0 != total.peak {
+                total.before_change[variable] = (total.peak, self.live[variable]);
+            }
+            total.value += change * total.weights[variable];
+        }
+        self.live[variable] += change;
+        if self.live[variable] > self.peaks[variable] && self.grown.last() != Some(&variable) {
+            self.grown.push(variable);
+        }
     }
 
     pub fn finish(self, findings: &Findings) -> Storage {
@@ -86,20 +123,18 @@ impl Visitor for Tally<'_> {
         if change == 0 {
             return;
         }
-        for total in &mut self.totals {
-            if total.before_change[variable].0 != total.peak {
-                total.before_change[variable] = (total.peak, self.live[variable]);
-            }
-            total.value += change * total.weights[variable];
+        if self.pending.0 != variable {
+            self.settle();
         }
-        self.live[variable] += change;
-        if self.live[variable] > self.peaks[variable] && self.grown.last() != Some(&variable) {
-            self.grown.push(variable);
-        }
+        self.pending = (variable, self.pending.1 + change);
     }
 
     #[inline(always)]
     fn end_operation(&mut self, span: Span, cursor: &Cursor<'_>) {
+        self.settle();
+        if !std::mem::take(&mut self.has_risen) {
+            return;
+        }
         while let Some(variable) = self.grown.pop() {
             self.peaks[variable] = self.peaks[variable].max(self.live[variable]);
         }
