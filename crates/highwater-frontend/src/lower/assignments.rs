@@ -11,7 +11,7 @@ use crate::syntax::ast::{self, ExprKind as Syntax};
 
 /// What is done to the target of an assignment.
 enum Change {
-    Assign(Option<BinaryOp>, Value),
+    Assign(Option<BinaryOp>, Box<Value>),
     Step { down: bool, postfix: bool },
 }
 
@@ -61,7 +61,7 @@ impl<'a> Lowering<'_, 'a> {
         let span = self.span(syntax.tokens);
         let (target_syntax, target, change) = match &syntax.kind {
             Syntax::Assign(op, target, value) => {
-                (target, self.object(target)?, Change::Assign(*op, self.value(value)?))
+                (target, self.object(target)?, Change::Assign(*op, self.value(value)?.into()))
             }
             &Syntax::Increment { ref target, down, postfix } => {
                 (target, self.object(target)?, Change::Step { down, postfix })
@@ -71,7 +71,7 @@ impl<'a> Lowering<'_, 'a> {
         match (self.object_type(&target).shape, change) {
             (Shape::Pointer(_), change) => self.change_pointer(target, change, span),
             (Shape::Record(_), Change::Assign(None, value)) => {
-                self.assign(target.clone(), value, false, span)?;
+                self.assign(target.clone(), *value, false, span)?;
                 Ok(Value::Record(target))
             }
             (_, change) => {
@@ -85,7 +85,7 @@ impl<'a> Lowering<'_, 'a> {
         let one = || Value::Number(make::int(1, Type::INT, span));
         let step = |down: bool| if down { BinaryOp::Subtract } else { BinaryOp::Add };
         let (op, operand, undo) = match change {
-            Change::Assign(op, value) => (op, value, None),
+            Change::Assign(op, value) => (op, *value, None),
             Change::Step { down, postfix } => {
                 (Some(step(down)), one(), postfix.then(|| step(!down)))
             }
@@ -124,10 +124,10 @@ impl<'a> Lowering<'_, 'a> {
         let mut undo = None;
         let expr = match change {
             Change::Assign(None, value) => {
-                make::assign(target, ty, self.number_for(ty, value, span)?, span)
+                make::assign(target, ty, self.number_for(ty, *value, span)?, span)
             }
             Change::Assign(Some(op), value) => {
-                let value = as_number(value, span)?;
+                let value = as_number(*value, span)?;
                 let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
                 let common = ty.common(value.ty);
                 let value = if is_shift || matches!(common, Type::Opaque { .. }) {

@@ -70,9 +70,16 @@ impl<'a> Lowering<'_, 'a> {
             return Ok(make::binary(op, left, right));
         }
         let result = self.temporary("truth", Type::Bool, span);
-        statements.extend(self.collect(|this| Ok(this.store(result, right, span)))?.0);
+        statements.extend(
+            self.collect(|this| {
+                this.store(result, right, span);
+                Ok(())
+            })?
+            .0,
+        );
         let (decided, ()) = self.collect(|this| {
-            Ok(this.store(result, make::int(decides.into(), Type::INT, span), span))
+            this.store(result, make::int(decides.into(), Type::INT, span), span);
+            Ok(())
         })?;
         let arms = if decides { (decided, statements) } else { (statements, decided) };
         self.out.push(make::branch(left, arms.0, arms.1, span));

@@ -55,7 +55,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
     ) -> HashMap<usize, i128> {
         let (mentions, errors) = (self.mentions.clone(), self.done.errors.len());
         let (obstacle, mut found) = (self.done.kernel.surroundings.obstacle.take(), HashMap::new());
-        self.collect(|this| Ok(this.with_constants(function, at, 0, &mut found, |_| ()))).ok();
+        self.collect(|this| this.with_constants(function, at, 0, &mut found, |_| Ok(()))).ok();
         self.done.errors.truncate(errors);
         (self.mentions, self.done.kernel.surroundings.obstacle) = (mentions, obstacle);
         found
