@@ -34,6 +34,6 @@ mod symbolic;
 
 pub use conflict_set::ConflictSet;
 pub use models::{Folding, Foldings, Model, Quality, Search};
-pub use plan::{Addressing, Arena, Home, Options, Plan, Temporary};
+pub use plan::{Addressing, Arena, Home, Options, Plan, Temporary, declared_bytes};
 pub use survey::{ArraySurvey, survey};
 pub use symbolic::{SymbolicFolding, SymbolicSurvey, survey_symbolically};

@@ -15,12 +15,16 @@
 mod compare;
 pub mod fixtures;
 mod generate;
+mod interleave;
+mod reorder;
 mod sample;
 mod shrink_kernel;
 mod truth;
 
 pub use compare::{Scrutiny, Source};
 pub use generate::{Family, generate};
+pub use interleave::check_interleavings;
+pub use reorder::random_step;
 pub use sample::Sample;
 pub use shrink_kernel::shrink_kernel;
 pub use truth::{Fault, FaultKind, Range, Truth};

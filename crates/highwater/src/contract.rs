@@ -91,6 +91,15 @@ struct Entry<'a> {
 }
 
 impl FoldingArguments {
+    /// The kernel to write for `rewritten`: with its stream buffers, and folded if it `contracts`.
+    pub fn finish(&self, kernel: &Kernel, rewritten: &Kernel, contracts: bool) -> Result<(Kernel, Option<Contraction>), Refusal> {
+        if !contracts {
+            return Ok((highwater_transform::buffer_streams(rewritten)?, None));
+        }
+        let contraction = self.contract(rewritten)?.starting_from(kernel)?;
+        Ok((contraction.kernel.clone(), Some(contraction)))
+    }
+
     pub fn contract(&self, kernel: &Kernel) -> Result<Contraction, Refusal> {
         let mut options = Options::default();
         (options.model, options.share) = (self.model, !self.no_share);
@@ -99,7 +108,7 @@ impl FoldingArguments {
             Cost::PowersOfTwo => Addressing::PowersOfTwo,
             Cost::Counters => Addressing::Counters,
         };
-        let buffered = kernel.clone();
+        let buffered = highwater_transform::buffer_streams(kernel)?;
         let (plan, storage) = rayon::join(
             || Plan::new(&buffered, &options),
             || crate::analyze::storage(&buffered).ok(),
@@ -113,8 +122,10 @@ impl FoldingArguments {
 }
 
 impl Contraction {
-    pub fn bytes_after(&self) -> u128 {
-        self.plan.bytes_after
+    /// Makes what `kernel`, from which the contracted one was made, declares the starting point.
+    pub fn starting_from(self, kernel: &Kernel) -> Result<Self, Refusal> {
+        let bytes_before = highwater_mapping::declared_bytes(kernel)?;
+        Ok(Self { bytes_before, ..self })
     }
 
     pub fn warn(&self) {

@@ -1,6 +1,5 @@
 //! The figures that commands other than `analyze` show.
 
-use highwater_mapping::{Options, Plan};
 use highwater_model::{Kernel, Precision, Refusal, Storage};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -44,7 +43,7 @@ pub fn bounded(figure: String, precision: &Precision) -> String {
 
 impl Figures {
     pub fn of(kernel: &Kernel) -> Result<Self, Refusal> {
-        let owned = || Ok::<_, Refusal>(Plan::new(kernel, &Options::default())?.bytes_after);
+        let owned = || highwater_transform::owned_bytes(kernel);
         let (storage, owned_bytes) = rayon::join(|| crate::analyze::storage(kernel), owned);
         Ok(Self::new(kernel, &storage?, owned_bytes?))
     }
@@ -80,6 +79,24 @@ impl Figures {
         let totals = [grouped(self.peak.elements), bytes(self.peak.bytes)]
             .map(|own| marked(self.precision, own));
         names.iter().map(own).chain(totals).chain([bytes(self.owned_bytes)]).collect()
+    }
+}
+
+/// What a kernel needs before and after a rewrite.
+#[derive(Serialize, JsonSchema)]
+pub struct Change {
+    pub before: Figures,
+    pub after: Figures,
+}
+
+impl Change {
+    pub fn new(kernel: &Kernel, rewritten: &Kernel) -> Result<Self, Refusal> {
+        let (before, after) = rayon::join(|| Figures::of(kernel), || Figures::of(rewritten));
+        Ok(Self { before: before?, after: after? })
+    }
+
+    pub fn text(&self) -> String {
+        side_by_side(&[("before", &self.before), ("after", &self.after)])
     }
 }
 

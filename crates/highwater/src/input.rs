@@ -11,7 +11,7 @@ use crate::output::Format;
 
 #[derive(Args, Clone)]
 pub struct KernelArguments {
-    /// The C file that holds the kernel.
+    /// The C file that holds the kernel, or a `.json` or `.isl` file as `highwater model` writes it.
     pub file: PathBuf,
     /// Search DIR for headers.
     #[arg(short = 'I', value_name = "DIR")]
@@ -86,6 +86,9 @@ impl KernelArguments {
     pub fn read_symbolically(&self, symbolic: &[String]) -> Result<Input, Failure> {
         let mut options = self.options();
         options.symbolic = symbolic.to_vec();
+        if let Some(kernel) = crate::model::read_saved(&self.file, &options)? {
+            return Ok(Input { kernel, warnings: Vec::new() });
+        }
         let parsed = highwater_frontend::read(&self.file, &options)
             .map_err(|error| Failure::new(error.diagnostics, error.files))?;
         diagnostics::warn(&parsed.warnings, &parsed.kernel.files);

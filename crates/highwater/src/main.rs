@@ -3,14 +3,18 @@
 mod analyze;
 mod contract;
 mod diagnostics;
+mod explore;
 mod figures;
 mod input;
 mod map;
+mod model;
 mod output;
+mod parallelize;
 mod plot;
 mod reference;
 mod report;
 mod rewrite;
+mod transform;
 mod units;
 
 use std::io::IsTerminal;
@@ -42,6 +46,14 @@ enum Command {
     Map(map::Arguments),
     /// Fold the temporaries, let them share memory, and write the smaller program.
     Contract(contract::Arguments),
+    /// List the loops, statements, accesses and dependences, in isl's notation or as JSON.
+    Model(model::Arguments),
+    /// Reorder the loops by named steps or by a schedule, if that is legal.
+    Transform(transform::Arguments),
+    /// Search for the order of the loops that needs least memory.
+    Explore(explore::Arguments),
+    /// Find parallel loops, and write OpenMP.
+    Parallelize(parallelize::Arguments),
     /// Write one HTML page with the trace, pictures, mappings and savings, or compare two files.
     Report(report::Arguments),
     #[command(flatten)]
@@ -78,6 +90,10 @@ fn run(command: &Command) -> Result<Verdict, Failure> {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Map(arguments) => map::run(arguments),
         Command::Contract(arguments) => contract::run(arguments),
+        Command::Model(arguments) => model::run(arguments),
+        Command::Transform(arguments) => transform::run(arguments),
+        Command::Explore(arguments) => explore::run(arguments),
+        Command::Parallelize(arguments) => parallelize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Reference(command) => reference::run(command),
     }

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema};
 
 use crate::diagnostics::Failure;
 use crate::output::{self, Named, Versioned};
-use crate::{Cli, Verdict, analyze, contract, map, report};
+use crate::{Cli, Verdict, analyze, contract, explore, map, model, parallelize, report, transform};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -28,6 +28,10 @@ pub enum Outcome {
     Sweep,
     Map,
     Contract,
+    Model,
+    Transform,
+    Explore,
+    Parallelize,
     Report,
 }
 
@@ -44,6 +48,10 @@ impl Outcome {
             Self::Sweep => of::<analyze::SweepReport<'_>>(),
             Self::Map => of::<map::Report<'_>>(),
             Self::Contract => of::<Named<'_, contract::Report<'_>>>(),
+            Self::Model => of::<Named<'_, model::Report<'_>>>(),
+            Self::Transform => of::<Named<'_, transform::Report>>(),
+            Self::Explore => of::<Named<'_, explore::Report<'_>>>(),
+            Self::Parallelize => of::<Named<'_, parallelize::Report>>(),
             Self::Report => of::<Named<'_, report::Written>>(),
         }
     }

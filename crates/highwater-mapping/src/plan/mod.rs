@@ -185,6 +185,13 @@ impl Plan {
     }
 }
 
+/// What the temporaries of `kernel` declare, as in [`Plan::bytes_before`].
+pub fn declared_bytes(kernel: &Kernel) -> Result<u128, Refusal> {
+    let lifetimes = with_known_sizes(kernel).map_err(|refusal| refusal.diagnostic);
+    let temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
+    total(temporaries.iter().map(|own| own.declared.checked_mul(kernel[own.variable].ty.bytes().into())))
+}
+
 fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal> {
     let sum = parts.try_fold(0_u128, |sum, part| sum.checked_add(part?));
     Ok(sum.ok_or(highwater_math::Error::Overflow)?)

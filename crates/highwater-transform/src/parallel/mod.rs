@@ -1,0 +1,154 @@
+//! Schedulers that find parallel loops.
+
+mod allen_kennedy;
+mod darte_vivien;
+mod recurrences;
+mod separation;
+
+use highwater_model::{Kernel, Refusal};
+use highwater_polyhedral::{Result, Scheduler};
+pub use recurrences::{Computability, Recurrence, decompose};
+
+use crate::program::refusal;
+use crate::tree::{self, Path};
+use crate::{Program, for_most_sizes};
+
+/// A way to find parallel loops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Distribution, from the levels of the dependences (Allen and Kennedy, 1987).
+    AllenKennedy,
+    /// Distribution, shifts and linear schedules, from their directions (Darte and Vivien, 1997).
+    DarteVivien,
+    /// Any affine schedule that carries dependences early (Feautrier, 1992).
+    Feautrier,
+    /// Any affine schedule that keeps dependences short (Bondhugula et al., 2008).
+    Pluto,
+}
+
+impl Algorithm {
+    /// Every algorithm.
+    pub const ALL: [Self; 4] = [Self::AllenKennedy, Self::DarteVivien, Self::Feautrier, Self::Pluto];
+
+    /// Its name in flags and results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AllenKennedy => "allen-kennedy",
+            Self::DarteVivien => "darte-vivien",
+            Self::Feautrier => "feautrier",
+            Self::Pluto => "pluto",
+        }
+    }
+}
+
+/// The result of [`parallelize`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Parallelized {
+    /// The kernel in its new order, with an OpenMP pragma on each outermost parallel loop.
+    pub kernel: Kernel,
+    /// The name of each statement, its line, and the number of parallel loops around it.
+    pub statements: Vec<(String, u32, usize)>,
+    /// The new order, in isl's notation.
+    pub schedule: String,
+}
+
+/// Which of some nested parallel loops are marked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Marking {
+    Outermost,
+    Innermost,
+}
+
+/// `kernel` in an order that has parallel loops, if `algorithm` finds any. Scalar temporaries
+/// are made private first.
+pub fn parallelize(kernel: &Kernel, algorithm: Algorithm) -> std::result::Result<Parallelized, Refusal> {
+    for_most_sizes(kernel, |mut program| {
+        let as_written = program.clone();
+        program.privatize_scalars()?;
+        let timings = match algorithm {
+            Algorithm::AllenKennedy => program.allen_kennedy()?,
+            Algorithm::DarteVivien => program.darte_vivien()?,
+            Algorithm::Feautrier => program.find_schedule(Scheduler::Feautrier)?,
+            Algorithm::Pluto => program.find_schedule(Scheduler::Pluto)?,
+        };
+        program.context.renew_work();
+        program.reschedule(&timings)?;
+        if let Some(broken) = program.violation()? {
+            return Err(refusal(format!("the schedule of {} would break {}", algorithm.name(), broken.message), broken.span));
+        }
+        let dimensions = program.parallel_dimensions()?;
+        let statements = program.statements.iter().zip(&dimensions).map(|(own, &count)| (own.name.clone(), own.span.line, count));
+        let statements = statements.collect();
+        let marked = program.parallel_loops(Marking::Outermost)?;
+        if marked.is_empty() {
+            return Ok(Parallelized { kernel: kernel.clone(), statements, schedule: crate::notation::schedule(&as_written) });
+        }
+        marked.iter().try_for_each(|path| program.mark_parallel(path))?;
+        Ok(Parallelized { kernel: program.generate()?, statements, schedule: crate::notation::schedule(&program) })
+    })
+}
+
+impl Program<'_> {
+    pub(crate) fn mark_parallel(&mut self, path: &[usize]) -> std::result::Result<(), Refusal> {
+        if let Some((dependence, pairs)) = self.carried_by(path)? {
+            let carried = self.describe(dependence, &pairs)?;
+            return Err(refusal(format!("the loop carries {}", carried.message), carried.span));
+        }
+        let has_stream = self.has_stream(path);
+        let Some(own) = tree::loop_at_mut(&mut self.tree, path) else { return Ok(()) };
+        if has_stream {
+            return Err(refusal("a stream's elements would have no order", own.span));
+        }
+        own.parallel = true;
+        Ok(())
+    }
+
+    /// Whether two runs of `leaf` differ in their time at `level`, and in no earlier one.
+    fn varies(&self, leaf: &tree::Leaf, level: usize) -> Result<bool> {
+        let runs = self.runs(leaf)?;
+        let pairs = highwater_polyhedral::Map::all_pairs(&runs, &runs, self.parameters.len())?;
+        let gaps = pairs.gaps(&leaf.times[..=level], &leaf.times[..=level])?;
+        let differs = highwater_model::affine::Condition::lexicographically_positive(&gaps[level..])?;
+        Ok(!pairs.pairs().restrict(&crate::dependences::all_zero(&gaps[..level]).and(differs))?.is_empty()?)
+    }
+
+    /// The loops that carry no dependence, each with the statements that it really repeats.
+    fn free_loops(&self) -> Result<Vec<(Path, Vec<(Path, usize)>)>> {
+        let mut all = Vec::new();
+        for (path, _) in tree::loops(&self.tree) {
+            let mut repeated = Vec::new();
+            if self.is_parallel(&path)? {
+                for (own, leaf) in tree::leaves(&self.tree, &path) {
+                    repeated.extend(self.varies(leaf, path.len() - 1)?.then_some((own, leaf.statement)));
+                }
+            }
+            all.extend((!repeated.is_empty()).then_some((path, repeated)));
+        }
+        Ok(all)
+    }
+
+    /// For each statement, the greatest number of parallel loops around one of its leaves.
+    fn parallel_dimensions(&self) -> Result<Vec<usize>> {
+        let repeated: Vec<_> = self.free_loops()?.into_iter().flat_map(|(_, repeated)| repeated).collect();
+        let mut dimensions = vec![0; self.statements.len()];
+        for own in &repeated {
+            dimensions[own.1] = dimensions[own.1].max(repeated.iter().filter(|other| *other == own).count());
+        }
+        Ok(dimensions)
+    }
+
+    pub(crate) fn statements_in_parallel_loops(&self) -> Result<Vec<usize>> {
+        Ok(self.parallel_dimensions()?.into_iter().enumerate().filter(|own| own.1 > 0).map(|own| own.0).collect())
+    }
+
+    /// Parallel loops of which none is inside another.
+    pub(crate) fn parallel_loops(&self, marking: Marking) -> Result<Vec<Path>> {
+        let all: Vec<_> = self.free_loops()?.into_iter().map(|(path, _)| path).collect();
+        let gives_way = |own: &Path, other: &Path| {
+            own != other && if marking == Marking::Outermost { own.starts_with(other) } else { other.starts_with(own) }
+        };
+        Ok(all.iter().filter(|own| !all.iter().any(|other| gives_way(own, other))).cloned().collect())
+    }
+}
