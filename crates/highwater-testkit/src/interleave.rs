@@ -31,8 +31,15 @@ impl Visitor for Recorder<'_> {
     }
 
     fn end_operation(&mut self, span: Span, cursor: &Cursor<'_>) {
-        let (accesses, iterators) = (std::mem::take(&mut self.accesses), cursor.iterators().iter().map(|own| own.1).collect());
-        self.runs.extend(self.concurrency.strand(span).map(|strand| Run { strand, iterators, accesses }));
+        let (accesses, iterators) = (
+            std::mem::take(&mut self.accesses),
+            cursor.iterators().iter().map(|own| own.1).collect(),
+        );
+        self.runs.extend(self.concurrency.strand(span).map(|strand| Run {
+            strand,
+            iterators,
+            accesses,
+        }));
     }
 }
 
@@ -42,15 +49,21 @@ type Cell = (VariableId, Vec<i128>, i64);
 /// Fails if one of `orders` random interleavings of `kernel` differs from the order of its text.
 pub fn check_interleavings(kernel: &Kernel, orders: u64) -> Result<()> {
     let Some(concurrency) = Concurrency::of(kernel) else { return Ok(()) };
-    let mut recorder = Recorder { concurrency: &concurrency, accesses: Vec::new(), runs: Vec::new() };
+    let mut recorder =
+        Recorder { concurrency: &concurrency, accesses: Vec::new(), runs: Vec::new() };
     highwater_replay::run(&concurrency.numbered, &mut recorder)?;
     let in_order: Vec<_> = (0..recorder.runs.len()).collect();
     let expected = recorder.sources(&in_order);
     for seed in 0..orders {
         let found = recorder.sources(&recorder.shuffled(&in_order, 0, &mut Rng::with_seed(seed)));
         let differs = |run: &usize| found.0[*run] != expected.0[*run];
-        let line = in_order.iter().copied().find(differs).map(|run| recorder.runs[run].strand.span.line);
-        ensure!(line.is_none(), "line {} reads another value in interleaving {seed}", line.unwrap_or(0));
+        let line =
+            in_order.iter().copied().find(differs).map(|run| recorder.runs[run].strand.span.line);
+        ensure!(
+            line.is_none(),
+            "line {} reads another value in interleaving {seed}",
+            line.unwrap_or(0)
+        );
         ensure!(found.1 == expected.1, "an output differs in interleaving {seed}");
     }
     Ok(())
@@ -71,7 +84,8 @@ impl Recorder<'_> {
     }
 
     fn shuffled(&self, runs: &[usize], level: usize, random: &mut Rng) -> Vec<usize> {
-        let (mut order, fork) = (Vec::new(), |run: usize| self.place(run, level).map(|place| place.0));
+        let (mut order, fork) =
+            (Vec::new(), |run: usize| self.place(run, level).map(|place| place.0));
         for stretch in runs.chunk_by(|&first, &second| fork(first) == fork(second)) {
             let mut parts: BTreeMap<i128, Vec<usize>> = BTreeMap::new();
             for &run in stretch {
@@ -80,7 +94,10 @@ impl Recorder<'_> {
                     None => order.push(run),
                 }
             }
-            let mut parts: Vec<_> = parts.values().map(|part| self.shuffled(part, level + 1, random).into_iter()).collect();
+            let mut parts: Vec<_> = parts
+                .values()
+                .map(|part| self.shuffled(part, level + 1, random).into_iter())
+                .collect();
             while !parts.is_empty() {
                 let chosen = random.usize(..parts.len());
                 match parts[chosen].next() {
@@ -94,14 +111,22 @@ impl Recorder<'_> {
 
     /// The run whose write each read of each run sees, and the last writer of each output.
     fn sources(&self, order: &[usize]) -> (Vec<Vec<Option<usize>>>, HashMap<Cell, usize>) {
-        let (mut seen, mut writers) = (vec![Vec::new(); self.runs.len()], HashMap::<Cell, usize>::new());
+        let (mut seen, mut writers) =
+            (vec![Vec::new(); self.runs.len()], HashMap::<Cell, usize>::new());
         for &run in order {
             for &(variable, address, kind) in &self.runs[run].accesses {
-                let forks = self.runs[run].strand.forks.iter().map(|own| &self.concurrency.forks[own.0]).enumerate();
+                let forks = self.runs[run]
+                    .strand
+                    .forks
+                    .iter()
+                    .map(|own| &self.concurrency.forks[own.0])
+                    .enumerate();
                 if forks.clone().any(|(_, fork)| fork.coordinated.contains(&variable)) {
                     continue;
                 }
-                let owners = forks.filter(|(_, fork)| fork.private.contains(&variable)).filter_map(|(level, _)| self.place(run, level));
+                let owners = forks
+                    .filter(|(_, fork)| fork.private.contains(&variable))
+                    .filter_map(|(level, _)| self.place(run, level));
                 let cell = (variable, owners.map(|place| place.1).collect(), address);
                 match kind {
                     AccessKind::Read => seen[run].push(writers.get(&cell).copied()),

@@ -5,8 +5,16 @@ use fastrand::Rng;
 /// A step for a kernel with so many loops and statements. It may not fit, and may be illegal.
 pub fn random_step(random: &mut Rng, loops: usize, statements: usize) -> String {
     let number = random.usize(1..=loops.max(1));
-    let (own, next, later) = (format!("L{number}"), format!("L{}", number + 1), format!("L{}", number + random.usize(1..4)));
-    let (statement, amount, size) = (random.usize(1..=statements.max(1)), [-2, -1, 1, 2][random.usize(..4)], random.usize(2..5));
+    let (own, next, later) = (
+        format!("L{number}"),
+        format!("L{}", number + 1),
+        format!("L{}", number + random.usize(1..4)),
+    );
+    let (statement, amount, size) = (
+        random.usize(1..=statements.max(1)),
+        [-2, -1, 1, 2][random.usize(..4)],
+        random.usize(2..5),
+    );
     match random.usize(..17) {
         0 | 1 => format!("interchange {own} {next}"),
         2 => format!("reverse {own}"),

@@ -29,7 +29,11 @@ impl DependenceKind {
         }
     }
 
-    fn sides<'r, 'c>(self, source: &'r Reference<'c>, sink: &'r Reference<'c>) -> (&'r Map<'c>, &'r Map<'c>) {
+    fn sides<'r, 'c>(
+        self,
+        source: &'r Reference<'c>,
+        sink: &'r Reference<'c>,
+    ) -> (&'r Map<'c>, &'r Map<'c>) {
         match self {
             Self::Flow => (&source.writes, &sink.reads),
             Self::Anti => (&source.reads, &sink.writes),
@@ -83,15 +87,25 @@ pub struct Distances {
 }
 
 /// Triples of a run of `first`, a later run of `second`, and an element that both reach.
-pub(crate) fn meetings<'c>(first: (&Instruction<'c>, &Map<'c>), second: (&Instruction<'c>, &Map<'c>), parameters: usize) -> Result<Set<'c>> {
+pub(crate) fn meetings<'c>(
+    first: (&Instruction<'c>, &Map<'c>),
+    second: (&Instruction<'c>, &Map<'c>),
+    parameters: usize,
+) -> Result<Set<'c>> {
     let (own, other, rank) = (first.1.inputs(), second.1.inputs(), first.1.outputs());
-    let both = first.1.pairs().insert_dimensions(own, other)?.intersect(&second.1.pairs().insert_dimensions(0, own)?)?;
+    let both = first
+        .1
+        .pairs()
+        .insert_dimensions(own, other)?
+        .intersect(&second.1.pairs().insert_dimensions(0, own)?)?;
     if both.is_plainly_empty() {
         return Ok(both);
     }
     let context = both.context();
-    let pairs = Map::all_pairs(&Set::universe(context, own), &Set::universe(context, other), parameters)?;
-    let is_later = Condition::lexicographically_positive(&pairs.gaps(&first.0.time, &second.0.time)?)?;
+    let pairs =
+        Map::all_pairs(&Set::universe(context, own), &Set::universe(context, other), parameters)?;
+    let is_later =
+        Condition::lexicographically_positive(&pairs.gaps(&first.0.time, &second.0.time)?)?;
     both.intersect(&pairs.pairs().restrict(&is_later)?.insert_dimensions(own + other, rank)?)
 }
 
@@ -100,7 +114,9 @@ impl<'c> Program<'c> {
     pub fn dependences(&self) -> Result<&[Dependence<'c>]> {
         match self.dependences.get() {
             Some(known) => Ok(known),
-            None => self.find_dependences(false).map(|all| self.dependences.get_or_init(|| all).as_slice()),
+            None => self
+                .find_dependences(false)
+                .map(|all| self.dependences.get_or_init(|| all).as_slice()),
         }
     }
 
@@ -110,7 +126,9 @@ impl<'c> Program<'c> {
         let mut all = Vec::new();
         for mut dependence in self.find_dependences(true)? {
             let ends = self.ends(&dependence).into_iter().next();
-            let pairs = ends.map(|[source, sink]| self.between(&dependence, source.1, sink.1)).transpose()?;
+            let pairs = ends
+                .map(|[source, sink]| self.between(&dependence, source.1, sink.1))
+                .transpose()?;
             if let Some(pairs) = pairs.filter(|pairs| pairs.pairs().is_empty() == Ok(false)) {
                 dependence.pairs = pairs;
                 all.push(dependence);
@@ -122,7 +140,11 @@ impl<'c> Program<'c> {
     fn find_dependences(&self, only_direct: bool) -> Result<Vec<Dependence<'c>>> {
         let mut found = Vec::new();
         for (source, own) in self.statements.iter().enumerate() {
-            for (sink, variable) in own.references.iter().flat_map(|own| (0..self.statements.len()).map(|sink| (sink, own.variable))) {
+            for (sink, variable) in own
+                .references
+                .iter()
+                .flat_map(|own| (0..self.statements.len()).map(|sink| (sink, own.variable)))
+            {
                 for kind in [DependenceKind::Flow, DependenceKind::Anti, DependenceKind::Output] {
                     found.extend(self.dependence([source, sink], variable, kind, only_direct)?);
                 }
@@ -138,35 +160,65 @@ impl<'c> Program<'c> {
         kind: DependenceKind,
         only_direct: bool,
     ) -> Result<Option<Dependence<'c>>> {
-        let (first, second, parameters) = (&self.statements[source], &self.statements[sink], self.parameters.len());
-        let Some((from, to)) = first.reference(variable).zip(second.reference(variable)).map(|(own, other)| kind.sides(own, other)) else {
+        let (first, second, parameters) =
+            (&self.statements[source], &self.statements[sink], self.parameters.len());
+        let Some((from, to)) = first
+            .reference(variable)
+            .zip(second.reference(variable))
+            .map(|(own, other)| kind.sides(own, other))
+        else {
             return Ok(None);
         };
         let mut triples = meetings((first, from), (second, to), parameters)?;
         let (own, other) = (from.inputs(), to.inputs());
         for killer in self.statements.iter().filter(|_| only_direct) {
-            let Some(Reference { kills, .. }) = killer.reference(variable).filter(|_| !triples.is_plainly_empty()) else { continue };
-            let before = meetings((first, from), (killer, kills), parameters)?.insert_dimensions(own + kills.inputs(), other)?;
-            let after = meetings((killer, kills), (second, to), parameters)?.insert_dimensions(0, own)?;
-            triples = triples.subtract(&before.intersect(&after)?.project_out(own, kills.inputs())?)?.simplified()?;
+            let Some(Reference { kills, .. }) =
+                killer.reference(variable).filter(|_| !triples.is_plainly_empty())
+            else {
+                continue;
+            };
+            let before = meetings((first, from), (killer, kills), parameters)?
+                .insert_dimensions(own + kills.inputs(), other)?;
+            let after =
+                meetings((killer, kills), (second, to), parameters)?.insert_dimensions(0, own)?;
+            triples = triples
+                .subtract(&before.intersect(&after)?.project_out(own, kills.inputs())?)?
+                .simplified()?;
         }
         let pairs = triples.project_out(own + other, from.outputs())?.simplified()?;
-        Ok((!pairs.is_empty()?).then_some(Dependence { source, sink, variable, kind, pairs: Map::new(pairs, own)? }))
+        Ok((!pairs.is_empty()?).then_some(Dependence {
+            source,
+            sink,
+            variable,
+            kind,
+            pairs: Map::new(pairs, own)?,
+        }))
     }
 
     /// Each pair of a leaf of the source and a leaf of the sink.
     pub(crate) fn ends(&self, dependence: &Dependence<'c>) -> Vec<[(tree::Path, &Leaf); 2]> {
         let all = tree::leaves(&self.tree, &[]);
         let of = |statement: usize| all.iter().filter(move |(_, leaf)| leaf.statement == statement);
-        of(dependence.source).flat_map(|source| of(dependence.sink).map(move |sink| [source.clone(), sink.clone()])).collect()
+        of(dependence.source)
+            .flat_map(|source| of(dependence.sink).map(move |sink| [source.clone(), sink.clone()]))
+            .collect()
     }
 
     /// The pairs of `dependence` that lie in two leaves, and touch one copy of its variable.
-    pub(crate) fn between(&self, dependence: &Dependence<'c>, source: &Leaf, sink: &Leaf) -> Result<Map<'c>> {
+    pub(crate) fn between(
+        &self,
+        dependence: &Dependence<'c>,
+        source: &Leaf,
+        sink: &Leaf,
+    ) -> Result<Map<'c>> {
         let pairs = &dependence.pairs;
-        let shifted = |form: &Affine| form.compose(&|var| Affine::var(highwater_math::Var(pairs.inputs() + var.0)));
+        let shifted = |form: &Affine| {
+            form.compose(&|var| Affine::var(highwater_math::Var(pairs.inputs() + var.0)))
+        };
         let mut condition = source.guard.clone().and(sink.guard.map_forms(&shifted)?);
-        if let Some((own, other)) = dependence.variable.and_then(|id| source.keys.get(&id).zip(sink.keys.get(&id))) {
+        if let Some((own, other)) =
+            dependence.variable.and_then(|id| source.keys.get(&id).zip(sink.keys.get(&id)))
+        {
             condition = condition.and(all_zero(&pairs.gaps(own, other)?));
         }
         Map::new(pairs.pairs().restrict(&condition)?, pairs.inputs())
@@ -176,14 +228,22 @@ impl<'c> Program<'c> {
     pub fn distances(&self, dependence: &Dependence<'c>) -> Result<Vec<Distances>> {
         let mut all = Vec::new();
         for [(from, source), (to, sink)] in self.ends(dependence) {
-            let (pairs, depth) = (self.between(dependence, source, sink)?, tree::common_loops(&from, &to));
+            let (pairs, depth) =
+                (self.between(dependence, source, sink)?, tree::common_loops(&from, &to));
             let gaps = pairs.gaps(&source.times[..depth], &sink.times[..depth])?;
             for level in 0..=depth {
                 let is_carried = gaps.get(level).map(|gap| gap.clone().offset(-1)).transpose()?;
-                let own = pairs.pairs().restrict(&all_zero(&gaps[..level]).and(is_carried.map_or(Condition::TRUE, Condition::NonNegative)))?;
+                let own = pairs.pairs().restrict(
+                    &all_zero(&gaps[..level])
+                        .and(is_carried.map_or(Condition::TRUE, Condition::NonNegative)),
+                )?;
                 if !own.is_empty()? {
-                    let directions = gaps.iter().map(|gap| Ok(Direction(own.range(gap)?.unwrap_or_default())));
-                    all.push(Distances { level: (level < depth).then_some(level + 1), directions: directions.collect::<Result<_>>()? });
+                    let directions =
+                        gaps.iter().map(|gap| Ok(Direction(own.range(gap)?.unwrap_or_default())));
+                    all.push(Distances {
+                        level: (level < depth).then_some(level + 1),
+                        directions: directions.collect::<Result<_>>()?,
+                    });
                 }
             }
         }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use highwater_math::{Affine, Atom, Interval};
 use highwater_model::concurrency::governs_next_statement;
 use highwater_model::{
-    Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Refusal, Span, Statement, StatementKind, Type, VariableId,
+    Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Refusal, Span, Statement,
+    StatementKind, Type, VariableId,
 };
 use highwater_polyhedral::{LoopSink, Map, Set, generate_loops};
 
@@ -16,8 +17,22 @@ use crate::{Instruction, Program};
 
 /// Whether a pragma is about the statement after it, and not about the list that it is in.
 pub(crate) fn precedes_its_statement(text: &str) -> bool {
-    let hints = ["GCC", "clang", "unroll", "nounroll", "MUST_ITERATE", "UNROLL", "loop_count", "ii", "vector", "novector"];
-    let first = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default();
+    let hints = [
+        "GCC",
+        "clang",
+        "unroll",
+        "nounroll",
+        "MUST_ITERATE",
+        "UNROLL",
+        "loop_count",
+        "ii",
+        "vector",
+        "novector",
+    ];
+    let first = text
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .next()
+        .unwrap_or_default();
     governs_next_statement(text) || hints.contains(&first) && !text.contains("diagnostic")
 }
 
@@ -30,7 +45,10 @@ impl Program<'_> {
     /// unless they are parameters.
     pub fn generate(&self) -> Result<Kernel, Refusal> {
         let mut kernel = self.kernel.clone();
-        let private: BTreeSet<_> = tree::leaves(&self.tree, &[]).iter().flat_map(|(_, leaf)| leaf.keys.keys().copied()).collect();
+        let private: BTreeSet<_> = tree::leaves(&self.tree, &[])
+            .iter()
+            .flat_map(|(_, leaf)| leaf.keys.keys().copied())
+            .collect();
         let mut residences = BTreeMap::new();
         for variable in private {
             let residence = self.residence(variable)?;
@@ -43,7 +61,9 @@ impl Program<'_> {
         }
         let (mut body, mut passed, mut position) = (Vec::new(), 0, 0);
         while position < self.tree.len() {
-            let origins = tree::leaves(&self.tree, &[position]).into_iter().map(|(_, leaf)| self.statements[leaf.statement].origin);
+            let origins = tree::leaves(&self.tree, &[position])
+                .into_iter()
+                .map(|(_, leaf)| self.statements[leaf.statement].origin);
             let last = origins.max();
             let upto = last.unwrap_or(0).max(passed);
             body.extend(self.passive(passed..upto, &residences));
@@ -51,7 +71,8 @@ impl Program<'_> {
             match last.filter(|&origin| self.is_as_written(origin, position, &residences)) {
                 Some(origin) => {
                     let is_attached = |own: &&Statement| matches!(&own.kind, StatementKind::Pragma(text) if precedes_its_statement(text));
-                    let attached = self.kernel.body[..origin].iter().rev().take_while(is_attached).count();
+                    let attached =
+                        self.kernel.body[..origin].iter().rev().take_while(is_attached).count();
                     body.extend_from_slice(&self.kernel.body[origin - attached..=origin]);
                     position += self.initial[origin].len();
                 }
@@ -71,9 +92,15 @@ impl Program<'_> {
     }
 
     /// The declarations and pragmas among some statements of the kernel's body.
-    fn passive(&self, range: std::ops::Range<usize>, residences: &BTreeMap<VariableId, Residence>) -> Vec<Statement> {
+    fn passive(
+        &self,
+        range: std::ops::Range<usize>,
+        residences: &BTreeMap<VariableId, Residence>,
+    ) -> Vec<Statement> {
         let is_passive = |statement: &&Statement| match &statement.kind {
-            StatementKind::Declare(id) => !matches!(residences.get(id), Some(Residence::Loop(path)) if !path.is_empty()),
+            StatementKind::Declare(id) => {
+                !matches!(residences.get(id), Some(Residence::Loop(path)) if !path.is_empty())
+            }
             StatementKind::Pragma(text) => !precedes_its_statement(text),
             _ => false,
         };
@@ -81,25 +108,47 @@ impl Program<'_> {
     }
 
     /// Whether the nodes from `position` on are those of one statement of the kernel's body.
-    fn is_as_written(&self, origin: usize, position: usize, residences: &BTreeMap<VariableId, Residence>) -> bool {
+    fn is_as_written(
+        &self,
+        origin: usize,
+        position: usize,
+        residences: &BTreeMap<VariableId, Residence>,
+    ) -> bool {
         let is_expanded = |id: &VariableId| matches!(residences.get(id), Some(Residence::Array(_)));
-        let is_intact = |(_, leaf): &(Path, &Leaf)| !self.statements[leaf.statement].is_changed && !leaf.keys.keys().any(is_expanded);
-        self.tree[position..].starts_with(&self.initial[origin]) && tree::leaves(&self.initial[origin], &[]).iter().all(is_intact)
+        let is_intact = |(_, leaf): &(Path, &Leaf)| {
+            !self.statements[leaf.statement].is_changed && !leaf.keys.keys().any(is_expanded)
+        };
+        self.tree[position..].starts_with(&self.initial[origin])
+            && tree::leaves(&self.initial[origin], &[]).iter().all(is_intact)
     }
 
-    fn regenerate(&self, kernel: &mut Kernel, position: usize, residences: &BTreeMap<VariableId, Residence>) -> Result<Vec<Statement>, Refusal> {
+    fn regenerate(
+        &self,
+        kernel: &mut Kernel,
+        position: usize,
+        residences: &BTreeMap<VariableId, Residence>,
+    ) -> Result<Vec<Statement>, Refusal> {
         let leaves = tree::leaves(&self.tree, &[position]);
         for (_, leaf) in &leaves {
             self.statements[leaf.statement].require_movable(kernel)?;
         }
         let timings = tree::timings(&self.tree[position..=position]);
-        let schedule = |(timing, (_, leaf)): (&tree::Timing, &(Path, &Leaf))| Map::graph(&self.runs(leaf)?.simplified()?, &timing.time);
+        let schedule = |(timing, (_, leaf)): (&tree::Timing, &(Path, &Leaf))| {
+            Map::graph(&self.runs(leaf)?.simplified()?, &timing.time)
+        };
         let schedules = timings.iter().zip(&leaves).map(schedule).collect::<Result<Vec<_>, _>>()?;
-        let atomic: Vec<_> = (1..timings.first().map_or(0, |timing| timing.time.len())).step_by(2).collect();
-        let (values, known) = (self.parameter_values(), Set::universe(self.context, self.parameters.len()));
+        let atomic: Vec<_> =
+            (1..timings.first().map_or(0, |timing| timing.time.len())).step_by(2).collect();
+        let (values, known) =
+            (self.parameter_values(), Set::universe(self.context, self.parameters.len()));
         let mut marked = Vec::new();
-        for (path, _) in tree::loops(&self.tree).into_iter().filter(|(path, own)| path[0] == position && own.parallel) {
-            if !marked.iter().any(|outer: &Path| path.starts_with(outer)) && self.is_parallel(&path)? {
+        for (path, _) in tree::loops(&self.tree)
+            .into_iter()
+            .filter(|(path, own)| path[0] == position && own.parallel)
+        {
+            if !marked.iter().any(|outer: &Path| path.starts_with(outer))
+                && self.is_parallel(&path)?
+            {
                 marked.push(path);
             }
         }
@@ -112,8 +161,11 @@ impl Instruction<'_> {
     /// Fails if code after the kernel looks at the last value of one of its iterators.
     pub fn require_movable(&self, kernel: &Kernel) -> Result<(), Refusal> {
         match self.iterators.iter().map(|&own| &kernel[own]).find(|own| own.visible_after) {
-            Some(own) => Err(refusal(format!("the iterator `{}` is used after the kernel", own.name), own.span)
-                .with_help("declare it in its loop's header")),
+            Some(own) => Err(refusal(
+                format!("the iterator `{}` is used after the kernel", own.name),
+                own.span,
+            )
+            .with_help("declare it in its loop's header")),
             None => Ok(()),
         }
     }
@@ -121,7 +173,8 @@ impl Instruction<'_> {
     /// Its text, for the run in which its iterators have `values`. Its own loops get new iterators.
     pub fn instantiate(&self, kernel: &mut Kernel, values: &[Integer]) -> Vec<Statement> {
         let mut body = self.body.clone();
-        let mut replaced: Vec<_> = self.iterators.iter().copied().zip(values.iter().cloned()).collect();
+        let mut replaced: Vec<_> =
+            self.iterators.iter().copied().zip(values.iter().cloned()).collect();
         let keeps_names = body.len() > 1;
         for statement in body.iter_mut().filter(|_| !keeps_names) {
             statement.walk_mut(&mut |inner| {
@@ -134,7 +187,11 @@ impl Instruction<'_> {
                     kernel.controls.push(control);
                     let (old, new) = (header.iterator, ControlId(kernel.controls.len() - 1));
                     header.iterator = new;
-                    inner.rewrite(&mut |part| (part.kind == ExprKind::Control(old)).then(|| part.kind = ExprKind::Control(new)).is_some());
+                    inner.rewrite(&mut |part| {
+                        (part.kind == ExprKind::Control(old))
+                            .then(|| part.kind = ExprKind::Control(new))
+                            .is_some()
+                    });
                 }
             });
         }
@@ -164,7 +221,8 @@ impl Sink<'_, '_> {
     /// The last iterator that a time depends on, and whether the time is only that plus a constant.
     fn leading_iterator(&self, leaf: usize, time: &Affine) -> Option<(ControlId, bool)> {
         let iterators = &self.program.statements[self.leaves[leaf].1.statement].iterators;
-        let variables = (0..iterators.len()).map(|at| highwater_math::Var(self.program.parameters.len() + at));
+        let variables =
+            (0..iterators.len()).map(|at| highwater_math::Var(self.program.parameters.len() + at));
         let (iterator, _) = iterators.iter().zip(variables).rfind(|(_, var)| time.uses(*var))?;
         Some((*iterator, matches!(time.terms(), [(Atom::Var(_), 1 | -1)])))
     }
@@ -172,20 +230,34 @@ impl Sink<'_, '_> {
 
 impl LoopSink for Sink<'_, '_> {
     fn descends(&self, leaf: usize, dimension: usize) -> bool {
-        self.place(leaf, dimension).1.is_some_and(|time| !time.terms().is_empty() && time.terms().iter().all(|term| term.1 < 0))
+        self.place(leaf, dimension).1.is_some_and(|time| {
+            !time.terms().is_empty() && time.terms().iter().all(|term| term.1 < 0)
+        })
     }
 
     fn open(&mut self, leaf: usize, dimension: usize, ty: Type) -> ControlId {
         let (path, time) = self.place(leaf, dimension);
         let leading = time.and_then(|time| self.leading_iterator(leaf, time));
         let is_threaded = self.marked.iter().any(|outer| path.starts_with(outer));
-        let has_directives = self.leaves.iter().any(|(_, leaf)| self.program.statements[leaf.statement].body.len() > 1);
+        let has_directives = self
+            .leaves
+            .iter()
+            .any(|(_, leaf)| self.program.statements[leaf.statement].body.len() > 1);
         let is_tile = time.is_some_and(Affine::has_floor);
         let iterator = match leading {
-            Some((own, true)) if self.kernel[own].ty == ty && !is_threaded && !has_directives && !self.open.contains(&own) => own,
+            Some((own, true))
+                if self.kernel[own].ty == ty
+                    && !is_threaded
+                    && !has_directives
+                    && !self.open.contains(&own) =>
+            {
+                own
+            }
             _ => {
                 let name = leading.map_or("t".to_owned(), |(own, _)| self.kernel[own].name.clone());
-                self.kernel.controls.push(Control::new(if is_tile { name + "_tile" } else { name }, ty));
+                self.kernel
+                    .controls
+                    .push(Control::new(if is_tile { name + "_tile" } else { name }, ty));
                 ControlId(self.kernel.controls.len() - 1)
             }
         };
@@ -200,16 +272,24 @@ impl LoopSink for Sink<'_, '_> {
             return vec![Statement::new(StatementKind::For(Box::new(header)), Span::default())];
         };
         let is_resident = |residence: &Residence| matches!(residence, Residence::Loop(home) if home.starts_with(path));
-        for (&variable, _) in self.residences.iter().filter(|(_, residence)| is_resident(residence)) {
-            if let Some(first) = header.body.iter().position(|statement| is_used_undeclared(statement, variable)) {
-                header.body.insert(first, Statement::new(StatementKind::Declare(variable), Span::default()));
+        for (&variable, _) in self.residences.iter().filter(|(_, residence)| is_resident(residence))
+        {
+            if let Some(first) =
+                header.body.iter().position(|statement| is_used_undeclared(statement, variable))
+            {
+                header.body.insert(
+                    first,
+                    Statement::new(StatementKind::Declare(variable), Span::default()),
+                );
             }
         }
         // A claim about dependences was made for the old order.
-        let inner = own.pragmas[1].iter().filter(|text| !text.to_ascii_lowercase().contains("dependence"));
+        let inner =
+            own.pragmas[1].iter().filter(|text| !text.to_ascii_lowercase().contains("dependence"));
         header.body.splice(..0, inner.map(|text| pragma(text)));
         header.parallel = self.marked.iter().any(|marked| marked == path);
-        let mut all: Vec<_> = own.pragmas[0].iter().filter(|_| !header.parallel).map(|text| pragma(text)).collect();
+        let mut all: Vec<_> =
+            own.pragmas[0].iter().filter(|_| !header.parallel).map(|text| pragma(text)).collect();
         all.extend(header.parallel.then(|| pragma("omp parallel for")));
         let mut statement = Statement::new(StatementKind::For(Box::new(header)), own.span);
         statement.label = own.label.clone().filter(|_| all.is_empty());
@@ -223,13 +303,23 @@ impl LoopSink for Sink<'_, '_> {
         for (variable, keys) in &leaf.keys {
             let Some(Residence::Array(ranges)) = self.residences.get(variable) else { continue };
             let subscript = |(key, range): (&Affine, &Interval)| -> Expr {
-                Integer::sum([(Integer::from_form(key, &|var| iterators[var.0].clone()), 1)], -range.low.unwrap_or(0)).into_expr()
+                Integer::sum(
+                    [(Integer::from_form(key, &|var| iterators[var.0].clone()), 1)],
+                    -range.low.unwrap_or(0),
+                )
+                .into_expr()
             };
-            let outer: Vec<_> = keys.iter().zip(ranges).filter(|(_, range)| range.width() > 1).map(subscript).collect();
+            let outer: Vec<_> = keys
+                .iter()
+                .zip(ranges)
+                .filter(|(_, range)| range.width() > 1)
+                .map(subscript)
+                .collect();
             for statement in &mut body {
                 statement.rewrite(&mut |part| {
                     let own = part.place_mut().filter(|place| place.variable == *variable);
-                    own.map(|place| drop(place.subscripts.splice(..0, outer.iter().cloned()))).is_some()
+                    own.map(|place| drop(place.subscripts.splice(..0, outer.iter().cloned())))
+                        .is_some()
                 });
             }
         }
@@ -239,6 +329,8 @@ impl LoopSink for Sink<'_, '_> {
 
 fn is_used_undeclared(statement: &Statement, variable: VariableId) -> bool {
     let mut is_own = |part: &Expr| part.place().is_some_and(|place| place.variable == variable);
-    let mut undeclared = statement.children().take_while(|child| child.kind != StatementKind::Declare(variable));
-    statement.expressions().any(|expr| expr.any(&mut is_own)) || undeclared.any(|child| is_used_undeclared(child, variable))
+    let mut undeclared =
+        statement.children().take_while(|child| child.kind != StatementKind::Declare(variable));
+    statement.expressions().any(|expr| expr.any(&mut is_own))
+        || undeclared.any(|child| is_used_undeclared(child, variable))
 }

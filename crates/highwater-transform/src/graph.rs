@@ -6,11 +6,20 @@ use std::collections::BTreeSet;
 /// is a choice, the component with the least node comes first.
 pub fn components(nodes: &[usize], edges: &[(usize, usize)]) -> Vec<Vec<usize>> {
     let all: BTreeSet<_> = nodes.iter().copied().collect();
-    let reversed: BTreeSet<_> = edges.iter().filter(|(from, to)| all.contains(from) && all.contains(to)).map(|&(from, to)| (to, from)).collect();
+    let reversed: BTreeSet<_> = edges
+        .iter()
+        .filter(|(from, to)| all.contains(from) && all.contains(to))
+        .map(|&(from, to)| (to, from))
+        .collect();
     let ancestors = |node: usize| {
         let (mut seen, mut open) = (BTreeSet::from([node]), vec![node]);
         while let Some(next) = open.pop() {
-            open.extend(reversed.range((next, 0)..=(next, usize::MAX)).map(|edge| edge.1).filter(|&from| seen.insert(from)));
+            open.extend(
+                reversed
+                    .range((next, 0)..=(next, usize::MAX))
+                    .map(|edge| edge.1)
+                    .filter(|&from| seen.insert(from)),
+            );
         }
         seen
     };

@@ -38,24 +38,41 @@ impl<'c> Program<'c> {
             });
         }
         let is_volatile = own.type_name.as_ref().is_some_and(|name| name.starts_with("volatile "));
-        !(own.visible_after || own.constant || own.streamed || own.values.is_some() || is_addressed || is_volatile)
+        !(own.visible_after
+            || own.constant
+            || own.streamed
+            || own.values.is_some()
+            || is_addressed
+            || is_volatile)
             && own.extents.iter().all(Option::is_some)
             && !self.is_flattened(variable)
     }
 
     /// Whether each read of `variable` by `readers` follows a certain write by one of them with
     /// the same first `depth` times.
-    fn is_written_first(&self, variable: VariableId, readers: &[(Path, &Leaf)], depth: usize) -> Result<bool> {
+    fn is_written_first(
+        &self,
+        variable: VariableId,
+        readers: &[(Path, &Leaf)],
+        depth: usize,
+    ) -> Result<bool> {
         for (_, reader) in readers {
             let statement = &self.statements[reader.statement];
             let Some(own) = statement.reference(Some(variable)) else { continue };
             let mut exposed = own.reads.pairs().clone();
             for (_, writer) in readers.iter().filter(|_| !own.reads.pairs().is_plainly_empty()) {
                 let other = &self.statements[writer.statement];
-                let Some(kills) = other.reference(Some(variable)).map(|own| &own.kills) else { continue };
-                let triples = crate::dependences::meetings((other, kills), (statement, &own.reads), self.parameters.len())?;
+                let Some(kills) = other.reference(Some(variable)).map(|own| &own.kills) else {
+                    continue;
+                };
+                let triples = crate::dependences::meetings(
+                    (other, kills),
+                    (statement, &own.reads),
+                    self.parameters.len(),
+                )?;
                 let same = all_zero(&kills.gaps(&writer.times[..depth], &reader.times[..depth])?);
-                exposed = exposed.subtract(&triples.restrict(&same)?.project_out(0, kills.inputs())?)?;
+                exposed =
+                    exposed.subtract(&triples.restrict(&same)?.project_out(0, kills.inputs())?)?;
             }
             if !exposed.is_empty()? {
                 return Ok(false);
@@ -70,12 +87,19 @@ impl<'c> Program<'c> {
     }
 
     fn flows(&self, source: usize, sink: usize, variable: VariableId) -> Result<Option<Map<'c>>> {
-        Ok(self.dependence([source, sink], Some(variable), DependenceKind::Flow, true)?.map(|own| own.pairs))
+        Ok(self
+            .dependence([source, sink], Some(variable), DependenceKind::Flow, true)?
+            .map(|own| own.pairs))
     }
 
     /// Gives each iteration of the loop at `path` its own copy of `variable`, which is returned.
-    pub(crate) fn privatize(&mut self, variable: VariableId, path: &[usize]) -> std::result::Result<VariableId, Refusal> {
-        let (name, span, depth) = (&self.kernel[variable].name, self.kernel[variable].span, path.len());
+    pub(crate) fn privatize(
+        &mut self,
+        variable: VariableId,
+        path: &[usize],
+    ) -> std::result::Result<VariableId, Refusal> {
+        let (name, span, depth) =
+            (&self.kernel[variable].name, self.kernel[variable].span, path.len());
         let (inside, all) = (self.users(variable, path), self.users(variable, &[]));
         let obstacle = |why: &str| Err(refusal(format!("`{name}` {why}"), span));
         if inside.is_empty() {
@@ -84,7 +108,11 @@ impl<'c> Program<'c> {
         if !self.is_own(variable) {
             return obstacle("is not a temporary that the kernel alone can see");
         }
-        let outside: Vec<_> = all.iter().filter(|(own, _)| !own.starts_with(path)).map(|(_, leaf)| leaf.statement).collect();
+        let outside: Vec<_> = all
+            .iter()
+            .filter(|(own, _)| !own.starts_with(path))
+            .map(|(_, leaf)| leaf.statement)
+            .collect();
         let mut crosses = !self.is_written_first(variable, &inside, depth)?;
         for (_, source) in &inside {
             crosses |= outside.contains(&source.statement);
@@ -92,7 +120,11 @@ impl<'c> Program<'c> {
                 crosses = crosses || self.flows(source.statement, sink, variable)?.is_some();
             }
             for (_, sink) in &inside {
-                let Some(pairs) = self.flows(source.statement, sink.statement, variable)?.filter(|_| !crosses) else { continue };
+                let Some(pairs) =
+                    self.flows(source.statement, sink.statement, variable)?.filter(|_| !crosses)
+                else {
+                    continue;
+                };
                 let same = all_zero(&pairs.gaps(&source.times[..depth], &sink.times[..depth])?);
                 crosses = !pairs.pairs().restrict(&same.negated()?)?.is_empty()?;
             }
@@ -101,11 +133,18 @@ impl<'c> Program<'c> {
             return obstacle("carries a value into an iteration of that loop, or out of one");
         }
         let statements: Vec<_> = inside.iter().map(|(_, leaf)| leaf.statement).collect();
-        let is_declared_inside = self.kernel[variable].declaration.as_ref().is_none_or(|own| own.site == Site::Inside);
-        let own = if outside.is_empty() && is_declared_inside { variable } else { self.split_off(variable, &statements) };
+        let is_declared_inside =
+            self.kernel[variable].declaration.as_ref().is_none_or(|own| own.site == Site::Inside);
+        let own = if outside.is_empty() && is_declared_inside {
+            variable
+        } else {
+            self.split_off(variable, &statements)
+        };
         for node in &mut self.tree {
             node.each_leaf_mut(&mut |leaf| {
-                if statements.contains(&leaf.statement) && leaf.keys.get(&own).is_none_or(|keys| keys.len() < depth) {
+                if statements.contains(&leaf.statement)
+                    && leaf.keys.get(&own).is_none_or(|keys| keys.len() < depth)
+                {
                     leaf.keys.insert(own, leaf.times[..depth].to_vec());
                 }
             });
@@ -115,13 +154,18 @@ impl<'c> Program<'c> {
 
     /// Makes each scalar temporary private to the innermost loops that allow it.
     pub(crate) fn privatize_scalars(&mut self) -> std::result::Result<(), Refusal> {
-        let paths: Vec<_> = tree::loops(&self.tree).into_iter().rev().map(|(path, _)| path).collect();
+        let paths: Vec<_> =
+            tree::loops(&self.tree).into_iter().rev().map(|(path, _)| path).collect();
         for variable in (0..self.kernel.variables.len()).map(VariableId) {
             for path in &paths {
                 let is_shared = |(_, leaf): &(Path, &Leaf)| !leaf.keys.contains_key(&variable);
-                if self.kernel[variable].extents.is_empty() && self.users(variable, path).iter().any(is_shared) {
+                if self.kernel[variable].extents.is_empty()
+                    && self.users(variable, path).iter().any(is_shared)
+                {
                     match self.privatize(variable, path) {
-                        Err(refusal) if refusal.cause != highwater_model::Cause::Unsupported => return Err(refusal),
+                        Err(refusal) if refusal.cause != highwater_model::Cause::Unsupported => {
+                            return Err(refusal);
+                        }
                         _ => {}
                     }
                 }
@@ -136,12 +180,19 @@ impl<'c> Program<'c> {
         for &position in statements {
             let statement = &mut self.statements[position];
             statement.body.iter_mut().for_each(|part| prepare::redirect(part, variable, own));
-            statement.references.iter_mut().filter(|it| it.variable == Some(variable)).for_each(|it| it.variable = Some(own));
+            statement
+                .references
+                .iter_mut()
+                .filter(|it| it.variable == Some(variable))
+                .for_each(|it| it.variable = Some(own));
             statement.is_changed = true;
         }
         for node in &mut self.tree {
             node.each_leaf_mut(&mut |leaf| {
-                let keys = statements.contains(&leaf.statement).then(|| leaf.keys.remove(&variable)).flatten();
+                let keys = statements
+                    .contains(&leaf.statement)
+                    .then(|| leaf.keys.remove(&variable))
+                    .flatten();
                 leaf.keys.extend(keys.map(|keys| (own, keys)));
             });
         }
@@ -152,13 +203,22 @@ impl<'c> Program<'c> {
     /// Gives each group of statements that pass values through `variable` a variable of its own.
     /// Returns the number of groups.
     pub(crate) fn rename(&mut self, variable: VariableId) -> std::result::Result<usize, Refusal> {
-        let users: Vec<_> = (0..self.statements.len()).filter(|&at| self.statements[at].reference(Some(variable)).is_some()).collect();
-        if !self.is_own(variable) || self.kernel[variable].set_before && !self.is_never_an_input(variable)? {
+        let users: Vec<_> = (0..self.statements.len())
+            .filter(|&at| self.statements[at].reference(Some(variable)).is_some())
+            .collect();
+        if !self.is_own(variable)
+            || self.kernel[variable].set_before && !self.is_never_an_input(variable)?
+        {
             let own = &self.kernel[variable];
-            return Err(refusal(format!("`{}` is not a temporary that the kernel alone can see", own.name), own.span));
+            return Err(refusal(
+                format!("`{}` is not a temporary that the kernel alone can see", own.name),
+                own.span,
+            ));
         }
         let mut edges = Vec::new();
-        for (source, sink) in users.iter().flat_map(|&source| users.iter().map(move |&sink| (source, sink))) {
+        for (source, sink) in
+            users.iter().flat_map(|&source| users.iter().map(move |&sink| (source, sink)))
+        {
             if self.flows(source, sink, variable)?.is_some() {
                 edges.extend([(source, sink), (sink, source)]);
             }
@@ -171,9 +231,19 @@ impl<'c> Program<'c> {
     }
 
     /// Whether each two runs of `users` in which `given` agree have `then` agree too.
-    fn implies(&self, users: &[(Path, &Leaf)], given: impl Fn(&Leaf) -> &[Affine], then: impl Fn(&Leaf) -> &[Affine]) -> Result<bool> {
-        for ((_, own), (_, other)) in users.iter().enumerate().flat_map(|(at, own)| users[at..].iter().map(move |other| (own, other))) {
-            let pairs = Map::all_pairs(&self.runs(own)?, &self.runs(other)?, self.parameters.len())?;
+    fn implies(
+        &self,
+        users: &[(Path, &Leaf)],
+        given: impl Fn(&Leaf) -> &[Affine],
+        then: impl Fn(&Leaf) -> &[Affine],
+    ) -> Result<bool> {
+        for ((_, own), (_, other)) in users
+            .iter()
+            .enumerate()
+            .flat_map(|(at, own)| users[at..].iter().map(move |other| (own, other)))
+        {
+            let pairs =
+                Map::all_pairs(&self.runs(own)?, &self.runs(other)?, self.parameters.len())?;
             let differs = all_zero(&pairs.gaps(then(own), then(other))?).negated()?;
             let breach: Condition = all_zero(&pairs.gaps(given(own), given(other))?).and(differs);
             if !pairs.pairs().restrict(&breach)?.is_empty()? {
@@ -184,24 +254,42 @@ impl<'c> Program<'c> {
     }
 
     /// Where `variable`, which is private, can be kept.
-    pub(crate) fn residence(&self, variable: VariableId) -> std::result::Result<Residence, Refusal> {
+    pub(crate) fn residence(
+        &self,
+        variable: VariableId,
+    ) -> std::result::Result<Residence, Refusal> {
         let users = self.users(variable, &[]);
         let Some((first, leaf)) = users.first() else { return Ok(Residence::Loop(Path::new())) };
-        let mut depth = users.iter().map(|(path, _)| tree::common_loops(first, path)).min().unwrap_or(0);
+        let mut depth =
+            users.iter().map(|(path, _)| tree::common_loops(first, path)).min().unwrap_or(0);
         let key = constrain(|leaf| leaf.keys.get(&variable).map_or(&[], Vec::as_slice));
         while depth > 0 && !self.implies(&users, key, |leaf| &leaf.times[..depth])? {
             depth -= 1;
         }
-        if !self.expanded.contains(&variable) && self.implies(&users, |leaf| &leaf.times[..depth], key)? {
+        if !self.expanded.contains(&variable)
+            && self.implies(&users, |leaf| &leaf.times[..depth], key)?
+        {
             return Ok(Residence::Loop(first[..depth].to_vec()));
         }
         let own = &self.kernel[variable];
         if !self.is_own(variable) || !self.parameters.is_empty() {
-            return Err(refusal(format!("`{}` would need a copy for each iteration, and cannot be expanded", own.name), own.span));
+            return Err(refusal(
+                format!(
+                    "`{}` would need a copy for each iteration, and cannot be expanded",
+                    own.name
+                ),
+                own.span,
+            ));
         }
         let range = |position: usize| -> Result<Interval> {
-            let each = users.iter().map(|(_, leaf)| Set::range(&self.runs(leaf)?, &key(leaf)[position]));
-            Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(Interval::hull).unwrap_or(Interval::new(0, 0)))
+            let each =
+                users.iter().map(|(_, leaf)| Set::range(&self.runs(leaf)?, &key(leaf)[position]));
+            Ok(each
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .reduce(Interval::hull)
+                .unwrap_or(Interval::new(0, 0)))
         };
         Ok(Residence::Array((0..key(leaf).len()).map(range).collect::<Result<_>>()?))
     }

@@ -80,7 +80,10 @@ impl Node {
         }
     }
 
-    pub fn try_each_leaf<E>(&mut self, mut visit: impl FnMut(&mut Leaf) -> Result<(), E>) -> Result<(), E> {
+    pub fn try_each_leaf<E>(
+        &mut self,
+        mut visit: impl FnMut(&mut Leaf) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut result = Ok(());
         self.each_leaf_mut(&mut |leaf| {
             if result.is_ok() {
@@ -111,12 +114,17 @@ pub fn walk(nodes: &[Node]) -> Vec<(Path, &Node)> {
 /// The leaves at or below `path`.
 pub fn leaves<'t>(nodes: &'t [Node], path: &[usize]) -> Vec<(Path, &'t Leaf)> {
     let below = walk(nodes).into_iter().filter(|(own, _)| own.starts_with(path));
-    below.filter_map(|(own, node)| if let Node::Leaf(leaf) = node { Some((own, leaf)) } else { None }).collect()
+    below
+        .filter_map(
+            |(own, node)| if let Node::Leaf(leaf) = node { Some((own, leaf)) } else { None },
+        )
+        .collect()
 }
 
 pub fn loops(nodes: &[Node]) -> Vec<(Path, &Loop)> {
     let all = walk(nodes).into_iter();
-    all.filter_map(|(path, node)| if let Node::Loop(own) = node { Some((path, own)) } else { None }).collect()
+    all.filter_map(|(path, node)| if let Node::Loop(own) = node { Some((path, own)) } else { None })
+        .collect()
 }
 
 /// The number of loops that are around both of two leaves.
@@ -138,7 +146,10 @@ pub fn loop_at_mut<'t>(nodes: &'t mut [Node], path: &[usize]) -> Option<&'t mut 
 }
 
 /// The list that holds the node at `path`, and its position there.
-pub fn siblings<'t>(nodes: &'t mut Vec<Node>, path: &[usize]) -> Option<(&'t mut Vec<Node>, usize)> {
+pub fn siblings<'t>(
+    nodes: &'t mut Vec<Node>,
+    path: &[usize],
+) -> Option<(&'t mut Vec<Node>, usize)> {
     let (position, parent) = path.split_last()?;
     let list = if parent.is_empty() { nodes } else { &mut loop_at_mut(nodes, parent)?.children };
     (*position < list.len()).then_some((list, *position))

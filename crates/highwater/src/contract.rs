@@ -92,7 +92,12 @@ struct Entry<'a> {
 
 impl FoldingArguments {
     /// The kernel to write for `rewritten`: with its stream buffers, and folded if it `contracts`.
-    pub fn finish(&self, kernel: &Kernel, rewritten: &Kernel, contracts: bool) -> Result<(Kernel, Option<Contraction>), Refusal> {
+    pub fn finish(
+        &self,
+        kernel: &Kernel,
+        rewritten: &Kernel,
+        contracts: bool,
+    ) -> Result<(Kernel, Option<Contraction>), Refusal> {
         if !contracts {
             return Ok((highwater_transform::buffer_streams(rewritten)?, None));
         }

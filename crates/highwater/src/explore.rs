@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::Verdict;
 use crate::contract::{self, FoldingArguments};
 use crate::diagnostics::{Failure, Sources};
 use crate::figures::{Change, Figures, side_by_side};
@@ -14,7 +15,6 @@ use crate::input::KernelArguments;
 use crate::output::{self, Format, Named};
 use crate::rewrite::OutputArguments;
 use crate::units::{bytes, counted};
-use crate::Verdict;
 
 /// More obstacles than this would bury the result.
 const OBSTACLES_SHOWN: usize = 4;
@@ -56,9 +56,15 @@ pub struct Report<'a> {
     contraction: Option<contract::Report<'a>>,
 }
 
-fn search(kernel: &Kernel, candidates: usize, keeps_parallel: bool) -> Result<Exploration, Refusal> {
-    let style = ProgressStyle::with_template("{spinner} {pos} orders tried; {msg} live in the best");
-    let bar = ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
+fn search(
+    kernel: &Kernel,
+    candidates: usize,
+    keeps_parallel: bool,
+) -> Result<Exploration, Refusal> {
+    let style =
+        ProgressStyle::with_template("{spinner} {pos} orders tried; {msg} live in the best");
+    let bar =
+        ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
     let mut limits = Limits::default();
     (limits.candidates, limits.keeps_parallel) = (candidates, keeps_parallel);
     let found = highwater_transform::explore(kernel, limits, &mut |tried, least| {
@@ -73,16 +79,26 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let sequential = || Figures::of(&search(&kernel, arguments.work, false)?.kernel);
-    let (found, sequential) =
-        rayon::join(|| search(&kernel, arguments.work, arguments.parallel), || arguments.parallel.then(sequential).transpose());
+    let (found, sequential) = rayon::join(
+        || search(&kernel, arguments.work, arguments.parallel),
+        || arguments.parallel.then(sequential).transpose(),
+    );
     let (found, sequential) = (found.map_err(refused)?, sequential.map_err(refused)?);
     if arguments.parallel && found.kernel.first_parallel_mark().is_none() {
-        let refusal = Refusal::new(highwater_model::Cause::Unsupported, "no loop of this kernel is parallel", kernel.span);
-        return Err(refused(refusal.with_help("`highwater parallelize` looks for an order that has one")));
+        let refusal = Refusal::new(
+            highwater_model::Cause::Unsupported,
+            "no loop of this kernel is parallel",
+            kernel.span,
+        );
+        return Err(refused(
+            refusal.with_help("`highwater parallelize` looks for an order that has one"),
+        ));
     }
     crate::transform::warn_of_lost_marks(&kernel, &found.kernel);
-    let (change, finished) =
-        rayon::join(|| Change::new(&kernel, &found.kernel), || arguments.folding.finish(&kernel, &found.kernel, arguments.contract));
+    let (change, finished) = rayon::join(
+        || Change::new(&kernel, &found.kernel),
+        || arguments.folding.finish(&kernel, &found.kernel, arguments.contract),
+    );
     let (change, (emitted, contraction)) = (change.map_err(refused)?, finished.map_err(refused)?);
     arguments.output.write(&kernel, &emitted)?;
     let report = Report {
@@ -97,7 +113,11 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     match arguments.kernel.format {
         Format::Text => {
             let folded = contraction.as_ref().map(|own| own.text() + "\n").unwrap_or_default();
-            output::print(&format!("{}\n{folded}{}", summary(&kernel, &report), ending(&kernel, &found)))?;
+            output::print(&format!(
+                "{}\n{folded}{}",
+                summary(&kernel, &report),
+                ending(&kernel, &found)
+            ))?;
         }
         Format::Json => output::print_json(&Named::new(&kernel, report))?,
     }
@@ -106,11 +126,18 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
 
 fn summary(kernel: &Kernel, report: &Report<'_>) -> String {
     let Change { before, after } = &report.change;
-    let mut versions = vec![("before", before), (if report.sequential.is_some() { "parallel" } else { "after" }, after)];
+    let mut versions = vec![
+        ("before", before),
+        (if report.sequential.is_some() { "parallel" } else { "after" }, after),
+    ];
     versions.extend(report.sequential.as_ref().map(|own| ("sequential", own)));
     let headline = match &report.steps[..] {
         [] => "no order that was tried needs less memory".to_owned(),
-        steps => format!("this order owns {}\n  --apply '{}'", bytes(after.owned_bytes), steps.join("; ")),
+        steps => format!(
+            "this order owns {}\n  --apply '{}'",
+            bytes(after.owned_bytes),
+            steps.join("; ")
+        ),
     };
     format!("{}: {headline}\n\n{}", kernel.name, side_by_side(&versions))
 }
@@ -124,7 +151,11 @@ fn ending(kernel: &Kernel, found: &Exploration) -> String {
     };
     let sources = Sources::new(&kernel.files);
     for obstacle in found.obstacles.iter().take(OBSTACLES_SHOWN) {
-        text += &format!("  {}: {}\n", sources.location(obstacle.span).unwrap_or_default(), obstacle.message);
+        text += &format!(
+            "  {}: {}\n",
+            sources.location(obstacle.span).unwrap_or_default(),
+            obstacle.message
+        );
     }
     text
 }

@@ -31,7 +31,9 @@ pub struct Arguments {
 }
 
 fn algorithms() -> impl TypedValueParser<Value = Algorithm> {
-    let named = |name: String| Algorithm::ALL.into_iter().find(|own| own.name() == name).ok_or("no such algorithm");
+    let named = |name: String| {
+        Algorithm::ALL.into_iter().find(|own| own.name() == name).ok_or("no such algorithm")
+    };
     PossibleValuesParser::new(Algorithm::ALL.map(Algorithm::name)).try_map(named)
 }
 
@@ -57,10 +59,19 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let found = highwater_transform::parallelize(&kernel, arguments.algorithm).map_err(refused)?;
     let change = Change::new(&kernel, &found.kernel).map_err(refused)?;
-    let (emitted, contraction) = arguments.folding.finish(&kernel, &found.kernel, arguments.contract).map_err(refused)?;
+    let (emitted, contraction) =
+        arguments.folding.finish(&kernel, &found.kernel, arguments.contract).map_err(refused)?;
     arguments.output.write(&kernel, &emitted)?;
-    let statements = found.statements.into_iter().map(|(name, line, parallel_dimensions)| Statement { name, line, parallel_dimensions });
-    let report = Report { algorithm: arguments.algorithm.name(), statements: statements.collect(), schedule: found.schedule, change };
+    let statements = found
+        .statements
+        .into_iter()
+        .map(|(name, line, parallel_dimensions)| Statement { name, line, parallel_dimensions });
+    let report = Report {
+        algorithm: arguments.algorithm.name(),
+        statements: statements.collect(),
+        schedule: found.schedule,
+        change,
+    };
     match arguments.kernel.format {
         Format::Text => {
             let folded = contraction.map(|own| format!("\n{}", own.text())).unwrap_or_default();
@@ -74,7 +85,9 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
 impl Report {
     fn text(&self) -> String {
         let parallel = self.statements.iter().filter(|own| own.parallel_dimensions > 0).count();
-        let rows = self.statements.iter().map(|own| vec![own.name.clone(), own.line.to_string(), own.parallel_dimensions.to_string()]);
+        let rows = self.statements.iter().map(|own| {
+            vec![own.name.clone(), own.line.to_string(), own.parallel_dimensions.to_string()]
+        });
         format!(
             "{} finds a parallel loop for {parallel} of {}\n  --schedule '{}'\n\n{}\n{}",
             self.algorithm,

@@ -53,12 +53,17 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let rewritten = highwater_transform::transform(&kernel, &steps).map_err(refused)?;
     warn_of_lost_marks(&kernel, &rewritten);
     let change = Change::new(&kernel, &rewritten).map_err(refused)?;
-    let (emitted, contraction) = arguments.folding.finish(&kernel, &rewritten, arguments.contract).map_err(refused)?;
+    let (emitted, contraction) =
+        arguments.folding.finish(&kernel, &rewritten, arguments.contract).map_err(refused)?;
     arguments.output.write(&kernel, &emitted)?;
     match arguments.kernel.format {
         Format::Text => {
             let folded = contraction.map(|own| format!("\n{}", own.text())).unwrap_or_default();
-            output::print(&format!("{}: the new order keeps every dependence\n\n{}{folded}", kernel.name, change.text()))?;
+            output::print(&format!(
+                "{}: the new order keeps every dependence\n\n{}{folded}",
+                kernel.name,
+                change.text()
+            ))?;
         }
         Format::Json => {
             let steps = steps.iter().map(Step::to_string).collect();
@@ -70,7 +75,10 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
 
 pub fn warn_of_lost_marks(kernel: &Kernel, rewritten: &Kernel) {
     if let (Some(mark), None) = (kernel.first_parallel_mark(), rewritten.first_parallel_mark()) {
-        let warning = Diagnostic::new("this loop is not parallel in the new order, so its pragma is dropped", mark);
+        let warning = Diagnostic::new(
+            "this loop is not parallel in the new order, so its pragma is dropped",
+            mark,
+        );
         diagnostics::warn(&[warning], &kernel.files);
     }
 }

@@ -189,7 +189,11 @@ impl Plan {
 pub fn declared_bytes(kernel: &Kernel) -> Result<u128, Refusal> {
     let lifetimes = with_known_sizes(kernel).map_err(|refusal| refusal.diagnostic);
     let temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
-    total(temporaries.iter().map(|own| own.declared.checked_mul(kernel[own.variable].ty.bytes().into())))
+    total(
+        temporaries
+            .iter()
+            .map(|own| own.declared.checked_mul(kernel[own.variable].ty.bytes().into())),
+    )
 }
 
 fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal> {

@@ -90,37 +90,67 @@ struct Search<'a, 'c> {
 /// Searches for the order of `kernel` that owns the fewest bytes. Unless it must mark a parallel
 /// loop, it never returns more than it was given. `report` gets the number of orders tried so far,
 /// and the least sum of peaks among them.
-pub fn explore(kernel: &Kernel, limits: Limits, report: &mut dyn FnMut(usize, u128)) -> Result<Exploration, Refusal> {
+pub fn explore(
+    kernel: &Kernel,
+    limits: Limits,
+    report: &mut dyn FnMut(usize, u128),
+) -> Result<Exploration, Refusal> {
     let context = Context::new()?;
     let program = Program::new(&context, kernel, Sizes::Values)?;
-    let parallel = if limits.keeps_parallel { program.statements_in_parallel_loops()? } else { Vec::new() };
+    let parallel =
+        if limits.keeps_parallel { program.statements_in_parallel_loops()? } else { Vec::new() };
     let state = State { cost: rank::sum_of_peaks(kernel)?, program, steps: Vec::new() };
     let records = vec![(state.cost, Vec::new())];
-    let mut search = Search { limits, parallel, state, records, tried: 0, obstacles: Vec::new(), report };
+    let mut search =
+        Search { limits, parallel, state, records, tried: 0, obstacles: Vec::new(), report };
     let stop = search.run()?;
 
     let later = search.records[1..].iter().rev().take(FINALISTS).rev();
-    let finalists: Vec<_> = search.records[..1].iter().chain(later).map(|(_, steps)| steps.clone()).collect();
-    let markings: &[_] = if limits.keeps_parallel { &[Some(Marking::Outermost), Some(Marking::Innermost)] } else { &[None] };
-    let finalists: Vec<_> = finalists.iter().flat_map(|steps| markings.iter().map(move |marking| (steps, *marking))).collect();
+    let finalists: Vec<_> =
+        search.records[..1].iter().chain(later).map(|(_, steps)| steps.clone()).collect();
+    let markings: &[_] = if limits.keeps_parallel {
+        &[Some(Marking::Outermost), Some(Marking::Innermost)]
+    } else {
+        &[None]
+    };
+    let finalists: Vec<_> = finalists
+        .iter()
+        .flat_map(|steps| markings.iter().map(move |marking| (steps, *marking)))
+        .collect();
     let confirm = |(steps, marking): (&Vec<Step>, Option<Marking>)| {
         let steps = with_marks(kernel, steps, marking)?;
         let result = crate::transform(kernel, &steps)?;
         Ok((owned_bytes(&result)?, steps, result))
     };
-    let mut confirmed = finalists.into_par_iter().map(confirm).collect::<Vec<Result<_, Refusal>>>().into_iter();
+    let mut confirmed =
+        finalists.into_par_iter().map(confirm).collect::<Vec<Result<_, Refusal>>>().into_iter();
     let given = confirmed.next().ok_or(highwater_math::Error::Undefined)??;
-    let (owned_bytes, steps, kernel) = confirmed.flatten().fold(given, |best, own| std::cmp::min_by_key(best, own, |own| own.0));
-    Ok(Exploration { steps, kernel, owned_bytes, tried: search.tried, stop, obstacles: search.obstacles })
+    let (owned_bytes, steps, kernel) =
+        confirmed.flatten().fold(given, |best, own| std::cmp::min_by_key(best, own, |own| own.0));
+    Ok(Exploration {
+        steps,
+        kernel,
+        owned_bytes,
+        tried: search.tried,
+        stop,
+        obstacles: search.obstacles,
+    })
 }
 
 /// `steps`, followed by those that mark parallel loops.
-fn with_marks(kernel: &Kernel, steps: &[Step], marking: Option<Marking>) -> Result<Vec<Step>, Refusal> {
+fn with_marks(
+    kernel: &Kernel,
+    steps: &[Step],
+    marking: Option<Marking>,
+) -> Result<Vec<Step>, Refusal> {
     let Some(marking) = marking else { return Ok(steps.to_vec()) };
     let context = Context::new()?;
     let mut program = Program::new(&context, kernel, Sizes::Values)?;
     steps.iter().try_for_each(|step| program.apply_unchecked(step))?;
-    let marks = program.parallel_loops(marking)?.into_iter().map(|path| Step::Parallel(program.loop_name(&path)));
+    let marks = program
+        .parallel_loops(marking)?
+        .into_iter()
+        .map(|path| Step::Parallel(program.loop_name(&path)));
     Ok(steps.iter().cloned().chain(marks).collect())
 }
 
@@ -134,7 +164,8 @@ impl<'c> Search<'_, 'c> {
         self.descend()?;
         let plain = std::mem::replace(&mut self.state, start);
         for variable in self.owned_variables() {
-            let (name, mut renamed) = (self.state.program.kernel[variable].name.clone(), self.state.program.clone());
+            let (name, mut renamed) =
+                (self.state.program.kernel[variable].name.clone(), self.state.program.clone());
             if renamed.rename(variable).is_ok_and(|groups| groups > 1) {
                 self.state.program = renamed;
                 self.state.steps.push(Step::Rename(name));
@@ -181,11 +212,17 @@ impl<'c> Search<'_, 'c> {
         for pair in self.state.program.linked_pairs(&self.owned_arrays()) {
             let mut best = None;
             for orientations in self.state.program.orientations(&pair) {
-                let fusions = orientations.iter().map(|turns| self.state.program.fusions(&pair, turns));
+                let fusions =
+                    orientations.iter().map(|turns| self.state.program.fusions(&pair, turns));
                 let fusions = fusions.collect::<Result<Vec<_>, _>>()?.concat();
-                best = best.into_iter().chain(self.best_of(fusions)).min_by_key(|own: &State<'c>| own.cost);
+                best = best
+                    .into_iter()
+                    .chain(self.best_of(fusions))
+                    .min_by_key(|own: &State<'c>| own.cost);
                 let linked = self.state.program.linking_bytes(&pair, &self.owned_arrays());
-                if best.as_ref().is_some_and(|best| self.state.cost.saturating_sub(best.cost) >= linked - linked / 4) {
+                if best.as_ref().is_some_and(|best| {
+                    self.state.cost.saturating_sub(best.cost) >= linked - linked / 4
+                }) {
                     break;
                 }
             }
@@ -225,7 +262,11 @@ impl<'c> Search<'_, 'c> {
             self.tried += 1;
             match self.try_move(&steps) {
                 Ok((program, kernel)) => {
-                    states.push(State { program, steps: [self.state.steps.clone(), steps].concat(), cost: 0 });
+                    states.push(State {
+                        program,
+                        steps: [self.state.steps.clone(), steps].concat(),
+                        cost: 0,
+                    });
                     kernels.push(kernel);
                 }
                 Err(refusal) if refusal.diagnostic.span.is_known() => self.note(refusal.diagnostic),
@@ -234,7 +275,10 @@ impl<'c> Search<'_, 'c> {
             (self.report)(self.tried, self.state.cost);
         }
         let costs: Vec<_> = kernels.par_iter().map(rank::sum_of_peaks).collect();
-        let ranked = states.into_iter().zip(costs).filter_map(|(state, cost)| Some(State { cost: cost.ok()?, ..state }));
+        let ranked = states
+            .into_iter()
+            .zip(costs)
+            .filter_map(|(state, cost)| Some(State { cost: cost.ok()?, ..state }));
         ranked.min_by_key(|state| state.cost)
     }
 
@@ -245,7 +289,10 @@ impl<'c> Search<'_, 'c> {
             let now = program.statements_in_parallel_loops()?;
             if let Some(&lost) = self.parallel.iter().find(|own| !now.contains(own)) {
                 let (own, step) = (&program.statements[lost], &steps[steps.len() - 1]);
-                return Err(crate::program::refusal(format!("`{step}` would leave {} in no parallel loop", own.name), own.span));
+                return Err(crate::program::refusal(
+                    format!("`{step}` would leave {} in no parallel loop", own.name),
+                    own.span,
+                ));
             }
         }
         let kernel = program.generate()?;

@@ -11,17 +11,26 @@ pub type Pair = [Path; 2];
 
 impl Program<'_> {
     fn uses(&self, path: &[usize], variable: VariableId) -> bool {
-        tree::leaves(&self.tree, path).iter().any(|(_, leaf)| self.statements[leaf.statement].reference(Some(variable)).is_some())
+        tree::leaves(&self.tree, path)
+            .iter()
+            .any(|(_, leaf)| self.statements[leaf.statement].reference(Some(variable)).is_some())
     }
 
     /// Each loop with the next sibling loop that uses one of `arrays` too, outermost first.
     pub(super) fn linked_pairs(&self, arrays: &[VariableId]) -> Vec<Pair> {
         let paths: Vec<_> = tree::loops(&self.tree).into_iter().map(|(path, _)| path).collect();
         let mut pairs = Vec::new();
-        for (first, &array) in paths.iter().flat_map(|path| arrays.iter().map(move |array| (path, array))) {
-            let is_later_sibling = |other: &&Path| *other > first && other[..other.len() - 1] == first[..first.len() - 1];
+        for (first, &array) in
+            paths.iter().flat_map(|path| arrays.iter().map(move |array| (path, array)))
+        {
+            let is_later_sibling = |other: &&Path| {
+                *other > first && other[..other.len() - 1] == first[..first.len() - 1]
+            };
             let next = paths.iter().filter(is_later_sibling).find(|other| self.uses(other, array));
-            pairs.extend(next.filter(|_| self.uses(first, array)).map(|second| [first.clone(), second.clone()]));
+            pairs.extend(
+                next.filter(|_| self.uses(first, array))
+                    .map(|second| [first.clone(), second.clone()]),
+            );
         }
         pairs.sort_by_key(|pair| (pair[0].len(), pair.clone()));
         pairs.dedup();
@@ -31,7 +40,12 @@ impl Program<'_> {
     /// What the arrays that both loops use declare.
     pub(super) fn linking_bytes(&self, pair: &Pair, arrays: &[VariableId]) -> u128 {
         let linking = arrays.iter().filter(|&&id| pair.iter().all(|path| self.uses(path, id)));
-        let bytes = linking.map(|&id| self.kernel.declared_elements(id).unwrap_or(0).saturating_mul(self.kernel[id].ty.bytes().into()));
+        let bytes = linking.map(|&id| {
+            self.kernel
+                .declared_elements(id)
+                .unwrap_or(0)
+                .saturating_mul(self.kernel[id].ty.bytes().into())
+        });
         bytes.fold(0, u128::saturating_add)
     }
 
@@ -44,8 +58,13 @@ impl Program<'_> {
     /// The interchanges and the reversals of the perfect nest at `path`.
     fn turns(&self, path: &[usize]) -> Vec<Vec<Step>> {
         let band = self.band(path);
-        let pairs = band.iter().enumerate().flat_map(|(at, outer)| band[at + 1..].iter().map(move |inner| (outer, inner)));
-        let mut all: Vec<_> = pairs.map(|(outer, inner)| vec![Step::Interchange(outer.clone(), inner.clone())]).collect();
+        let pairs = band
+            .iter()
+            .enumerate()
+            .flat_map(|(at, outer)| band[at + 1..].iter().map(move |inner| (outer, inner)));
+        let mut all: Vec<_> = pairs
+            .map(|(outer, inner)| vec![Step::Interchange(outer.clone(), inner.clone())])
+            .collect();
         all.extend(band.iter().map(|name| vec![Step::Reverse(name.clone())]));
         all.extend((band.len() > 1).then(|| band.iter().cloned().map(Step::Reverse).collect()));
         all
@@ -59,32 +78,50 @@ impl Program<'_> {
     /// For each perfect nest that uses one of `arrays`, its turns, and its skews that bring a
     /// diagonal outermost or innermost.
     pub(super) fn reorientations(&self, arrays: &[VariableId]) -> Vec<Vec<Vec<Step>>> {
-        let is_top = |path: &Path| tree::loop_at(&self.tree, &path[..path.len() - 1]).is_none_or(|outer| outer.only_loop().is_none());
+        let is_top = |path: &Path| {
+            tree::loop_at(&self.tree, &path[..path.len() - 1])
+                .is_none_or(|outer| outer.only_loop().is_none())
+        };
         let paths = tree::loops(&self.tree).into_iter().map(|(path, _)| path);
         let own = |path: Path| {
             let (band, mut all) = (self.band(&path), self.turns(&path));
-            for (pair, factor) in band.windows(2).flat_map(|pair| [1, -1, 2].map(|factor| (pair, factor))) {
+            for (pair, factor) in
+                band.windows(2).flat_map(|pair| [1, -1, 2].map(|factor| (pair, factor)))
+            {
                 let (outer, inner) = (pair[0].clone(), pair[1].clone());
-                all.push(vec![Step::Skew(inner.clone(), outer.clone(), factor), Step::Interchange(outer.clone(), inner)]);
-                all.extend((factor < 2).then(|| vec![Step::Unimodular(outer, vec![vec![1, factor], vec![1, factor + 1]])]));
+                all.push(vec![
+                    Step::Skew(inner.clone(), outer.clone(), factor),
+                    Step::Interchange(outer.clone(), inner),
+                ]);
+                all.extend((factor < 2).then(|| {
+                    vec![Step::Unimodular(outer, vec![vec![1, factor], vec![1, factor + 1]])]
+                }));
             }
             all
         };
-        paths.filter(|path| is_top(path) && arrays.iter().any(|&id| self.uses(path, id))).map(own).collect()
+        paths
+            .filter(|path| is_top(path) && arrays.iter().any(|&id| self.uses(path, id)))
+            .map(own)
+            .collect()
     }
 
     /// After `turns`, the fusions of two loops to each depth, the deepest first.
     pub(super) fn fusions(&self, pair: &Pair, turns: &[Step]) -> Result<Vec<Vec<Step>>, Refusal> {
         let mut turned = self.clone();
         turns.iter().try_for_each(|step| turned.apply_unchecked(step))?;
-        let loops = tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
+        let loops =
+            tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
         let deepest = loops.map_or(0, |(own, other)| own.fusible_depth(other));
-        let (shifts, [first, second]) = (turned.least_shifts(pair, deepest)?, pair.each_ref().map(|path| turned.loop_name(path)));
+        let (shifts, [first, second]) = (
+            turned.least_shifts(pair, deepest)?,
+            pair.each_ref().map(|path| turned.loop_name(path)),
+        );
         let fusion = |depth: usize| {
             let mut amounts = shifts[..depth].to_vec();
             while amounts.pop_if(|last| *last == 0).is_some() {}
             let shift = (!amounts.is_empty()).then(|| Step::Shift(second.clone(), amounts));
-            let fuse = Step::Fuse(first.clone(), second.clone(), (depth < deepest).then_some(depth));
+            let fuse =
+                Step::Fuse(first.clone(), second.clone(), (depth < deepest).then_some(depth));
             turns.iter().cloned().chain(shift).chain([fuse]).collect()
         };
         Ok((1..=deepest).rev().map(fusion).collect())
@@ -98,7 +135,10 @@ impl Program<'_> {
             for [(from, source), (to, sink)] in self.ends(dependence) {
                 if from.starts_with(first) && to.starts_with(second) {
                     let gaps = dependence.pairs.gaps(&source.times, &sink.times)?;
-                    let pairs = self.between(dependence, source, sink)?.pairs().restrict(&all_zero(&gaps[..outer]))?;
+                    let pairs = self
+                        .between(dependence, source, sink)?
+                        .pairs()
+                        .restrict(&all_zero(&gaps[..outer]))?;
                     open.push((pairs, gaps));
                 }
             }
@@ -107,7 +147,8 @@ impl Program<'_> {
         for level in outer..outer + depth {
             open.retain(|(_, gaps)| level < gaps.len());
             let leads = open.iter().map(|(pairs, gaps)| pairs.maximum(&gaps[level].times(-1)?));
-            let shift = leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
+            let shift =
+                leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
             for (pairs, gaps) in &mut open {
                 *pairs = pairs.restrict(&all_zero(&[gaps[level].clone().offset(shift)?]))?;
             }

@@ -26,6 +26,10 @@ pub fn sum_of_peaks(kernel: &Kernel) -> Result<u128, Refusal> {
         Ok(estimate) if is_exact(&estimate) => estimate,
         estimate => highwater_polyhedral::analyze(&owned).or(estimate)?,
     };
-    let bytes = peaks.variables.iter().zip(&kernel.variables).map(|(own, variable)| own.peak.saturating_mul(variable.ty.bytes().into()));
+    let bytes = peaks
+        .variables
+        .iter()
+        .zip(&kernel.variables)
+        .map(|(own, variable)| own.peak.saturating_mul(variable.ty.bytes().into()));
     Ok(bytes.fold(0, u128::saturating_add))
 }

@@ -21,12 +21,16 @@ pub(crate) use write::schedule;
 pub use write::{Relations, condition, relations};
 
 const KEYWORDS: [&str; 18] = [
-    "exists", "and", "or", "implies", "not", "infty", "infinity", "nan", "min", "max", "rat", "true", "false", "ceild", "floord", "mod", "ceil", "floor",
+    "exists", "and", "or", "implies", "not", "infty", "infinity", "nan", "min", "max", "rat",
+    "true", "false", "ceild", "floord", "mod", "ceil", "floor",
 ];
 
 /// `name` as one of isl's identifiers.
 pub fn identifier(name: &str) -> String {
-    let plain: String = name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect();
+    let plain: String = name
+        .chars()
+        .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' })
+        .collect();
     let is_keyword = KEYWORDS.iter().any(|own| own.eq_ignore_ascii_case(&plain));
     if is_keyword || plain.is_empty() { plain + "_" } else { plain }
 }
@@ -34,6 +38,13 @@ pub fn identifier(name: &str) -> String {
 /// `text`, with the kernel's sizes as its parameters if it declares none.
 pub(crate) fn with_parameters(kernel: &Kernel, text: &str) -> String {
     let mut names: Vec<_> = kernel.sizes.iter().map(|size| identifier(&size.name)).collect();
-    names.retain(|name| text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').any(|word| word.trim_start_matches(|own: char| own.is_ascii_digit()) == name));
-    if text.trim_start().starts_with('{') { format!("[{}] -> {text}", names.join(", ")) } else { text.to_owned() }
+    names.retain(|name| {
+        text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .any(|word| word.trim_start_matches(|own: char| own.is_ascii_digit()) == name)
+    });
+    if text.trim_start().starts_with('{') {
+        format!("[{}] -> {text}", names.join(", "))
+    } else {
+        text.to_owned()
+    }
 }

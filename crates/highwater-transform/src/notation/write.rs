@@ -22,8 +22,14 @@ pub struct Relations {
 impl std::fmt::Display for Relations {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.arrays.iter().try_for_each(|array| writeln!(f, "# array {array}"))?;
-        for (name, parts) in self.unions.iter().filter(|(name, parts)| !parts.is_empty() || !name.starts_with("May")) {
-            writeln!(f, "{name} := {{{}\n}};", parts.iter().map(|part| format!("\n  {part};")).collect::<String>())?;
+        for (name, parts) in
+            self.unions.iter().filter(|(name, parts)| !parts.is_empty() || !name.starts_with("May"))
+        {
+            writeln!(
+                f,
+                "{name} := {{{}\n}};",
+                parts.iter().map(|part| format!("\n  {part};")).collect::<String>()
+            )?;
         }
         Ok(())
     }
@@ -44,9 +50,13 @@ fn distinct(wanted: impl IntoIterator<Item = String>) -> Vec<String> {
 fn form(of: &Affine, names: &[String]) -> String {
     let terms = of.terms().iter().map(|(atom, factor)| match atom {
         Atom::Var(var) => (*factor, names.get(var.0).cloned().unwrap_or_default()),
-        Atom::Floor(floor) => (*factor, format!("floor(({})/{})", form(floor.numerator(), names), floor.denominator())),
+        Atom::Floor(floor) => (
+            *factor,
+            format!("floor(({})/{})", form(floor.numerator(), names), floor.denominator()),
+        ),
     });
-    let constant = (of.constant_term() != 0 || of.terms().is_empty()).then(|| (of.constant_term(), String::new()));
+    let constant = (of.constant_term() != 0 || of.terms().is_empty())
+        .then(|| (of.constant_term(), String::new()));
     let mut text = String::new();
     for (factor, name) in terms.chain(constant) {
         text += [["", "-"], [" + ", " - "]][usize::from(!text.is_empty())][usize::from(factor < 0)];
@@ -66,12 +76,24 @@ fn forms(all: &[Affine], names: &[String]) -> String {
 /// `of` in isl's notation, with `names` for its variables.
 pub fn condition(of: &Condition, names: &[String]) -> String {
     let comparison = |of: &Affine, symbols: [&str; 2]| {
-        let (last, factor) = of.terms().last().map_or((Affine::default(), 1), |(atom, factor)| (atom.clone().into(), *factor));
-        let sides = last.times(factor.abs()).and_then(|left| Ok((left.plus_times(of, -factor.signum())?, left)));
+        let (last, factor) = of
+            .terms()
+            .last()
+            .map_or((Affine::default(), 1), |(atom, factor)| (atom.clone().into(), *factor));
+        let sides = last
+            .times(factor.abs())
+            .and_then(|left| Ok((left.plus_times(of, -factor.signum())?, left)));
         let (right, left) = sides.unwrap_or_else(|_| (Affine::default(), of.clone()));
-        format!("{} {} {}", form(&left, names), symbols[usize::from(factor < 0)], form(&right, names))
+        format!(
+            "{} {} {}",
+            form(&left, names),
+            symbols[usize::from(factor < 0)],
+            form(&right, names)
+        )
     };
-    let joined = |parts: &[Condition], word: &str| parts.iter().map(|part| condition(part, names)).collect::<Vec<_>>().join(word);
+    let joined = |parts: &[Condition], word: &str| {
+        parts.iter().map(|part| condition(part, names)).collect::<Vec<_>>().join(word)
+    };
     match of {
         Condition::NonNegative(own) => comparison(own, [">=", "<="]),
         Condition::Zero(own) => comparison(own, ["=", "="]),
@@ -86,9 +108,14 @@ fn such_that(of: &Condition, names: &[String]) -> String {
 }
 
 /// The names of the parameters, of `iterators`, and of as many `more` variables.
-fn variable_names(program: &Program<'_>, iterators: impl Iterator<Item = Option<ControlId>>, more: usize) -> Vec<String> {
+fn variable_names(
+    program: &Program<'_>,
+    iterators: impl Iterator<Item = Option<ControlId>>,
+    more: usize,
+) -> Vec<String> {
     let sizes = program.parameters.iter().map(|&size| program.kernel[size].name.clone());
-    let iterators = iterators.map(|own| own.map_or("pass".to_owned(), |own| program.kernel[own].name.clone()));
+    let iterators =
+        iterators.map(|own| own.map_or("pass".to_owned(), |own| program.kernel[own].name.clone()));
     distinct(sizes.chain(iterators).chain((0..more).map(|at| format!("x{at}"))))
 }
 
@@ -98,11 +125,20 @@ pub(crate) fn schedule(program: &Program<'_>) -> String {
     let part = |timing: crate::Timing| {
         let own = &program.statements[timing.statement];
         let names = variable_names(program, own.iterators.iter().copied().map(Some), 0);
-        format!("{}[{}] -> [{}]{}", own.name, names[first..].join(", "), forms(&timing.time, &names), such_that(&timing.guard, &names))
+        format!(
+            "{}[{}] -> [{}]{}",
+            own.name,
+            names[first..].join(", "),
+            forms(&timing.time, &names),
+            such_that(&timing.guard, &names)
+        )
     };
     let sizes = variable_names(program, std::iter::empty(), 0);
     let head = if first == 0 { String::new() } else { format!("[{}] -> ", sizes.join(", ")) };
-    format!("{head}{{ {} }}", program.timings().into_iter().map(part).collect::<Vec<_>>().join("; "))
+    format!(
+        "{head}{{ {} }}",
+        program.timings().into_iter().map(part).collect::<Vec<_>>().join("; ")
+    )
 }
 
 /// The operations of a program that is as it was written, and has no parameters. One that is part
@@ -112,41 +148,80 @@ pub fn relations(program: &Program<'_>) -> Result<Relations, Refusal> {
         return Err(Refusal::missing_size(&program.kernel[size]));
     }
     let arrays = distinct(program.kernel.variables.iter().map(|own| own.name.clone()));
-    let mut unions = ["Domain", "Read", "Write", "MayRead", "MayWrite", "Schedule"].map(|name| (name, Vec::new()));
+    let mut unions = ["Domain", "Read", "Write", "MayRead", "MayWrite", "Schedule"]
+        .map(|name| (name, Vec::new()));
     for statement in &program.statements {
-        let is_real = |own: &&Scheduled<'_>| own.accesses.iter().any(|access| access.kind != AccessKind::Unset);
+        let is_real = |own: &&Scheduled<'_>| {
+            own.accesses.iter().any(|access| access.kind != AccessKind::Unset)
+        };
         let parts: Vec<_> = statement.operations.iter().filter(is_real).collect();
-        let whole = parts.is_empty().then(|| (statement.iterators.iter().copied().map(Some).collect(), &statement.domain, &statement.time, &[][..]));
-        let each = parts.iter().map(|own| (own.iterators.clone(), &own.domain, &own.time, own.accesses.as_slice()));
+        let whole = parts.is_empty().then(|| {
+            (
+                statement.iterators.iter().copied().map(Some).collect(),
+                &statement.domain,
+                &statement.time,
+                &[][..],
+            )
+        });
+        let each = parts
+            .iter()
+            .map(|own| (own.iterators.clone(), &own.domain, &own.time, own.accesses.as_slice()));
         for (position, (iterators, domain, time, accesses)) in each.chain(whole).enumerate() {
             if domain.is_empty()? {
                 continue;
             }
-            let (depth, free) = (iterators.len(), accesses.iter().map(|own| own.free_variables).max().unwrap_or(0));
+            let (depth, free) =
+                (iterators.len(), accesses.iter().map(|own| own.free_variables).max().unwrap_or(0));
             let names = variable_names(program, iterators.into_iter(), free);
             let suffix = if parts.len() > 1 { format!("_{}", position + 1) } else { String::new() };
             let run = format!("{}{suffix}[{}]", statement.name, names[..depth].join(", "));
-            unions[0].1.push(run.clone() + &such_that(&domain.condition_within(&Set::universe(program.context, depth))?, &names));
+            unions[0].1.push(
+                run.clone()
+                    + &such_that(
+                        &domain.condition_within(&Set::universe(program.context, depth))?,
+                        &names,
+                    ),
+            );
             unions[5].1.push(format!("{run} -> [{}]", forms(&compact(program, time), &names)));
-            for access in accesses.iter().filter(|own| own.kind != AccessKind::Unset && !program.kernel[own.variable].constant) {
-                let list = &mut unions[1 + usize::from(access.kind == AccessKind::Write) + 2 * usize::from(access.doubt.is_some())].1;
-                list.push(format!("{run} -> {}[{}]{}", arrays[access.variable.0], forms(&access.subscripts, &names), such_that(&access.guard, &names)));
+            for access in accesses.iter().filter(|own| {
+                own.kind != AccessKind::Unset && !program.kernel[own.variable].constant
+            }) {
+                let list = &mut unions[1
+                    + usize::from(access.kind == AccessKind::Write)
+                    + 2 * usize::from(access.doubt.is_some())]
+                .1;
+                list.push(format!(
+                    "{run} -> {}[{}]{}",
+                    arrays[access.variable.0],
+                    forms(&access.subscripts, &names),
+                    such_that(&access.guard, &names)
+                ));
                 list.dedup();
             }
         }
     }
     let variables = program.kernel.each_variable().filter(|(_, own)| !own.constant);
-    Ok(Relations { arrays: variables.map(|(id, own)| comment(program, id, own, &arrays[id.0])).collect(), unions: unions.into() })
+    Ok(Relations {
+        arrays: variables.map(|(id, own)| comment(program, id, own, &arrays[id.0])).collect(),
+        unions: unions.into(),
+    })
 }
 
 /// `time`, with its positions counted among the operations alone.
 fn compact(program: &Program<'_>, time: &[Affine]) -> Vec<Affine> {
     let all = program.statements.iter().flat_map(|own| {
-        own.operations.iter().map(|own| &own.time).chain(own.operations.is_empty().then_some(&own.time))
+        own.operations
+            .iter()
+            .map(|own| &own.time)
+            .chain(own.operations.is_empty().then_some(&own.time))
     });
     let renumbered = |(at, own): (usize, &Affine)| {
-        let siblings = all.clone().filter(|other| other.get(..at) == Some(&time[..at])).filter_map(|other| other.get(at)?.as_constant());
-        let earlier: std::collections::BTreeSet<_> = siblings.filter(|&other| Some(other) < own.as_constant()).collect();
+        let siblings = all
+            .clone()
+            .filter(|other| other.get(..at) == Some(&time[..at]))
+            .filter_map(|other| other.get(at)?.as_constant());
+        let earlier: std::collections::BTreeSet<_> =
+            siblings.filter(|&other| Some(other) < own.as_constant()).collect();
         if at % 2 == 0 { Affine::constant(earlier.len() as i128) } else { own.clone() }
     };
     time.iter().enumerate().map(renumbered).collect()
@@ -156,7 +231,9 @@ fn comment(program: &Program<'_>, id: VariableId, variable: &Variable, name: &st
     let extents = variable.extents.iter().map(|extent| extent.as_ref()?.constant(&program.kernel));
     let extents: String = match program.is_flattened(id) {
         true => "[]".to_owned(),
-        false => extents.map(|own| format!("[{}]", own.map(|own| own.to_string()).unwrap_or_default())).collect(),
+        false => extents
+            .map(|own| format!("[{}]", own.map(|own| own.to_string()).unwrap_or_default()))
+            .collect(),
     };
     let role = match (variable.streamed, variable.visible_after, variable.set_before) {
         (true, ..) => " streamed",
@@ -165,6 +242,9 @@ fn comment(program: &Program<'_>, id: VariableId, variable: &Variable, name: &st
         (_, false, true) => " input",
         _ => " temporary",
     };
-    let ty = variable.ty.c_name().map_or_else(|| format!("opaque{}", variable.ty.bytes()), str::to_owned);
+    let ty = variable
+        .ty
+        .c_name()
+        .map_or_else(|| format!("opaque{}", variable.ty.bytes()), str::to_owned);
     format!("{name} {ty}{extents}{role}")
 }

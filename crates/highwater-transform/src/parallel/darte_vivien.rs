@@ -32,14 +32,24 @@ impl<'e> Face<'e> {
         for (level, direction) in edge.distances.directions.iter().enumerate().take(rank) {
             let Interval { low, high } = direction.0;
             let is_single = direction.0.single().is_some();
-            let low = low.filter(|&low| is_single || low >= -MAX_UNIFORM).map(|low| if is_single { low } else { low.min(MAX_UNIFORM) });
-            let high = high.filter(|&high| is_single || high <= MAX_UNIFORM).map(|high| if is_single { high } else { high.max(-MAX_UNIFORM) });
+            let low = low
+                .filter(|&low| is_single || low >= -MAX_UNIFORM)
+                .map(|low| if is_single { low } else { low.min(MAX_UNIFORM) });
+            let high = high
+                .filter(|&high| is_single || high <= MAX_UNIFORM)
+                .map(|high| if is_single { high } else { high.max(-MAX_UNIFORM) });
             let open = [(-1, low), (1, high)].into_iter().filter(|(_, end)| end.is_none());
-            face.rays.extend(open.map(|(sign, _)| (0..rank).map(|at| if at == level { sign } else { 0 }).collect()));
+            face.rays.extend(
+                open.map(|(sign, _)| {
+                    (0..rank).map(|at| if at == level { sign } else { 0 }).collect()
+                }),
+            );
             let mut ends: Vec<_> = low.into_iter().chain(high).collect();
             ends.dedup();
             ends.extend(ends.is_empty().then_some(0));
-            let longer = face.corners.iter().flat_map(|corner| ends.iter().map(move |end| [corner.as_slice(), &[*end]].concat()));
+            let longer = face.corners.iter().flat_map(|corner| {
+                ends.iter().map(move |end| [corner.as_slice(), &[*end]].concat())
+            });
             face.corners = longer.collect();
         }
         face
@@ -55,14 +65,29 @@ struct Scheduler<'a, 'c> {
 impl Program<'_> {
     pub(super) fn darte_vivien(&self) -> Result<Vec<Timing>> {
         let ((loops, timings), edges) = (self.loops_as_written(), self.edges()?);
-        let paths: Vec<_> = tree::leaves(&self.tree, &[]).into_iter().map(|(path, _)| path).collect();
+        let paths: Vec<_> =
+            tree::leaves(&self.tree, &[]).into_iter().map(|(path, _)| path).collect();
         let pairs: Vec<_> = edges.iter().map(|edge| (edge.source, edge.sink)).collect();
         let mut scheduler = Scheduler { program: self, loops, timings };
-        for (position, component) in graph::components(&(0..paths.len()).collect::<Vec<_>>(), &pairs).into_iter().enumerate() {
-            component.iter().for_each(|&own| scheduler.timings[own].time.push(Affine::constant(position as i128)));
-            let rank = component.iter().map(|&own| tree::common_loops(&paths[component[0]], &paths[own])).min().unwrap_or(0);
-            let inside = edges.iter().filter(|edge| component.contains(&edge.source) && component.contains(&edge.sink));
-            scheduler.schedule(&component, inside.map(|edge| Face::new(edge, rank)).collect(), rank)?;
+        for (position, component) in
+            graph::components(&(0..paths.len()).collect::<Vec<_>>(), &pairs).into_iter().enumerate()
+        {
+            component.iter().for_each(|&own| {
+                scheduler.timings[own].time.push(Affine::constant(position as i128))
+            });
+            let rank = component
+                .iter()
+                .map(|&own| tree::common_loops(&paths[component[0]], &paths[own]))
+                .min()
+                .unwrap_or(0);
+            let inside = edges
+                .iter()
+                .filter(|edge| component.contains(&edge.source) && component.contains(&edge.sink));
+            scheduler.schedule(
+                &component,
+                inside.map(|edge| Face::new(edge, rank)).collect(),
+                rank,
+            )?;
         }
         Ok(scheduler.timings)
     }
@@ -70,7 +95,12 @@ impl Program<'_> {
 
 impl Scheduler<'_, '_> {
     /// Adds the times of a strongly connected component, which `faces` lie within.
-    fn schedule(&mut self, component: &[usize], mut faces: Vec<Face<'_>>, rank: usize) -> Result<()> {
+    fn schedule(
+        &mut self,
+        component: &[usize],
+        mut faces: Vec<Face<'_>>,
+        rank: usize,
+    ) -> Result<()> {
         let mut arrows = Vec::new();
         for face in &faces {
             let ends = Some((face.edge.source, face.edge.sink));
@@ -84,7 +114,9 @@ impl Scheduler<'_, '_> {
         }
         for (&statement, &offset) in component.iter().zip(&found.offsets) {
             let mut terms = self.loops[statement].iter().zip(&found.vector);
-            let time = terms.try_fold(Affine::constant(offset), |sum, (own, &factor)| sum.plus_times(own, factor))?;
+            let time = terms.try_fold(Affine::constant(offset), |sum, (own, &factor)| {
+                sum.plus_times(own, factor)
+            })?;
             self.timings[statement].time.push(time);
         }
         let mut is_carried = found.is_carried.into_iter();
@@ -95,8 +127,11 @@ impl Scheduler<'_, '_> {
         faces.retain(|face| !face.corners.is_empty());
         let pairs: Vec<_> = faces.iter().map(|face| (face.edge.source, face.edge.sink)).collect();
         for (position, part) in graph::components(component, &pairs).into_iter().enumerate() {
-            part.iter().for_each(|&own| self.timings[own].time.push(Affine::constant(position as i128)));
-            let inside = faces.iter().filter(|face| part.contains(&face.edge.source) && part.contains(&face.edge.sink));
+            part.iter()
+                .for_each(|&own| self.timings[own].time.push(Affine::constant(position as i128)));
+            let inside = faces
+                .iter()
+                .filter(|face| part.contains(&face.edge.source) && part.contains(&face.edge.sink));
             self.schedule(&part, inside.cloned().collect(), rank)?;
         }
         Ok(())
@@ -107,7 +142,10 @@ impl Scheduler<'_, '_> {
         for &statement in component {
             self.timings[statement].time.extend_from_slice(&self.loops[statement][..rank]);
         }
-        let inner = faces.iter().map(|face| face.edge).filter(|edge| edge.distances.level.is_none_or(|level| level > rank));
+        let inner = faces
+            .iter()
+            .map(|face| face.edge)
+            .filter(|edge| edge.distances.level.is_none_or(|level| level > rank));
         distribute(component, &inner.collect::<Vec<_>>(), (&self.loops, rank), &mut self.timings);
     }
 }

@@ -29,7 +29,8 @@ pub enum Algorithm {
 
 impl Algorithm {
     /// Every algorithm.
-    pub const ALL: [Self; 4] = [Self::AllenKennedy, Self::DarteVivien, Self::Feautrier, Self::Pluto];
+    pub const ALL: [Self; 4] =
+        [Self::AllenKennedy, Self::DarteVivien, Self::Feautrier, Self::Pluto];
 
     /// Its name in flags and results.
     pub fn name(self) -> &'static str {
@@ -63,7 +64,10 @@ pub(crate) enum Marking {
 
 /// `kernel` in an order that has parallel loops, if `algorithm` finds any. Scalar temporaries
 /// are made private first.
-pub fn parallelize(kernel: &Kernel, algorithm: Algorithm) -> std::result::Result<Parallelized, Refusal> {
+pub fn parallelize(
+    kernel: &Kernel,
+    algorithm: Algorithm,
+) -> std::result::Result<Parallelized, Refusal> {
     for_most_sizes(kernel, |mut program| {
         let as_written = program.clone();
         program.privatize_scalars()?;
@@ -76,17 +80,32 @@ pub fn parallelize(kernel: &Kernel, algorithm: Algorithm) -> std::result::Result
         program.context.renew_work();
         program.reschedule(&timings)?;
         if let Some(broken) = program.violation()? {
-            return Err(refusal(format!("the schedule of {} would break {}", algorithm.name(), broken.message), broken.span));
+            return Err(refusal(
+                format!("the schedule of {} would break {}", algorithm.name(), broken.message),
+                broken.span,
+            ));
         }
         let dimensions = program.parallel_dimensions()?;
-        let statements = program.statements.iter().zip(&dimensions).map(|(own, &count)| (own.name.clone(), own.span.line, count));
+        let statements = program
+            .statements
+            .iter()
+            .zip(&dimensions)
+            .map(|(own, &count)| (own.name.clone(), own.span.line, count));
         let statements = statements.collect();
         let marked = program.parallel_loops(Marking::Outermost)?;
         if marked.is_empty() {
-            return Ok(Parallelized { kernel: kernel.clone(), statements, schedule: crate::notation::schedule(&as_written) });
+            return Ok(Parallelized {
+                kernel: kernel.clone(),
+                statements,
+                schedule: crate::notation::schedule(&as_written),
+            });
         }
         marked.iter().try_for_each(|path| program.mark_parallel(path))?;
-        Ok(Parallelized { kernel: program.generate()?, statements, schedule: crate::notation::schedule(&program) })
+        Ok(Parallelized {
+            kernel: program.generate()?,
+            statements,
+            schedule: crate::notation::schedule(&program),
+        })
     })
 }
 
@@ -110,8 +129,12 @@ impl Program<'_> {
         let runs = self.runs(leaf)?;
         let pairs = highwater_polyhedral::Map::all_pairs(&runs, &runs, self.parameters.len())?;
         let gaps = pairs.gaps(&leaf.times[..=level], &leaf.times[..=level])?;
-        let differs = highwater_model::affine::Condition::lexicographically_positive(&gaps[level..])?;
-        Ok(!pairs.pairs().restrict(&crate::dependences::all_zero(&gaps[..level]).and(differs))?.is_empty()?)
+        let differs =
+            highwater_model::affine::Condition::lexicographically_positive(&gaps[level..])?;
+        Ok(!pairs
+            .pairs()
+            .restrict(&crate::dependences::all_zero(&gaps[..level]).and(differs))?
+            .is_empty()?)
     }
 
     /// The loops that carry no dependence, each with the statements that it really repeats.
@@ -121,7 +144,9 @@ impl Program<'_> {
             let mut repeated = Vec::new();
             if self.is_parallel(&path)? {
                 for (own, leaf) in tree::leaves(&self.tree, &path) {
-                    repeated.extend(self.varies(leaf, path.len() - 1)?.then_some((own, leaf.statement)));
+                    repeated.extend(
+                        self.varies(leaf, path.len() - 1)?.then_some((own, leaf.statement)),
+                    );
                 }
             }
             all.extend((!repeated.is_empty()).then_some((path, repeated)));
@@ -131,24 +156,41 @@ impl Program<'_> {
 
     /// For each statement, the greatest number of parallel loops around one of its leaves.
     fn parallel_dimensions(&self) -> Result<Vec<usize>> {
-        let repeated: Vec<_> = self.free_loops()?.into_iter().flat_map(|(_, repeated)| repeated).collect();
+        let repeated: Vec<_> =
+            self.free_loops()?.into_iter().flat_map(|(_, repeated)| repeated).collect();
         let mut dimensions = vec![0; self.statements.len()];
         for own in &repeated {
-            dimensions[own.1] = dimensions[own.1].max(repeated.iter().filter(|other| *other == own).count());
+            dimensions[own.1] =
+                dimensions[own.1].max(repeated.iter().filter(|other| *other == own).count());
         }
         Ok(dimensions)
     }
 
     pub(crate) fn statements_in_parallel_loops(&self) -> Result<Vec<usize>> {
-        Ok(self.parallel_dimensions()?.into_iter().enumerate().filter(|own| own.1 > 0).map(|own| own.0).collect())
+        Ok(self
+            .parallel_dimensions()?
+            .into_iter()
+            .enumerate()
+            .filter(|own| own.1 > 0)
+            .map(|own| own.0)
+            .collect())
     }
 
     /// Parallel loops of which none is inside another.
     pub(crate) fn parallel_loops(&self, marking: Marking) -> Result<Vec<Path>> {
         let all: Vec<_> = self.free_loops()?.into_iter().map(|(path, _)| path).collect();
         let gives_way = |own: &Path, other: &Path| {
-            own != other && if marking == Marking::Outermost { own.starts_with(other) } else { other.starts_with(own) }
+            own != other
+                && if marking == Marking::Outermost {
+                    own.starts_with(other)
+                } else {
+                    other.starts_with(own)
+                }
         };
-        Ok(all.iter().filter(|own| !all.iter().any(|other| gives_way(own, other))).cloned().collect())
+        Ok(all
+            .iter()
+            .filter(|own| !all.iter().any(|other| gives_way(own, other)))
+            .cloned()
+            .collect())
     }
 }

@@ -57,12 +57,17 @@ pub enum Computability {
 /// ```
 pub fn decompose(variables: usize, recurrences: &[Recurrence]) -> Result<Computability> {
     let rank = recurrences.first().map_or(0, |first| first.distance.len());
-    if recurrences.iter().any(|own| own.distance.len() != rank || own.source.max(own.sink) >= variables) {
+    if recurrences
+        .iter()
+        .any(|own| own.distance.len() != rank || own.source.max(own.sink) >= variables)
+    {
         return Err(Error::Mismatch);
     }
     let context = Context::new()?;
-    let mut system = System { context: &context, recurrences, rank, times: vec![Vec::new(); variables] };
-    let cycle = system.split(&(0..variables).collect::<Vec<_>>(), &(0..recurrences.len()).collect::<Vec<_>>())?;
+    let mut system =
+        System { context: &context, recurrences, rank, times: vec![Vec::new(); variables] };
+    let cycle = system
+        .split(&(0..variables).collect::<Vec<_>>(), &(0..recurrences.len()).collect::<Vec<_>>())?;
     Ok(cycle.map_or(Computability::Schedule(system.times), Computability::ZeroCycle))
 }
 
@@ -81,24 +86,37 @@ impl System<'_> {
         let components = graph::components(nodes, &edges.iter().map(ends).collect::<Vec<_>>());
         for (position, component) in components.iter().enumerate() {
             if components.len() > 1 {
-                component.iter().for_each(|&node| self.times[node].push(Affine::constant(position as i128)));
+                component
+                    .iter()
+                    .for_each(|&node| self.times[node].push(Affine::constant(position as i128)));
             }
-            let is_inside = |edge: &usize| component.contains(&ends(edge).0) && component.contains(&ends(edge).1);
+            let is_inside = |edge: &usize| {
+                component.contains(&ends(edge).0) && component.contains(&ends(edge).1)
+            };
             let inside: Vec<_> = edges.iter().copied().filter(is_inside).collect();
             if inside.is_empty() {
                 continue;
             }
-            let arrows: Vec<_> = inside.iter().map(|edge| Arrow { ends: Some(ends(edge)), weight: &recurrences[*edge].distance }).collect();
+            let arrows: Vec<_> = inside
+                .iter()
+                .map(|edge| Arrow { ends: Some(ends(edge)), weight: &recurrences[*edge].distance })
+                .collect();
             let found = separate(self.context, component, &arrows, self.rank)?;
             if !found.is_carried.contains(&true) {
                 return self.circuit(&inside).map(Some);
             }
             for (&node, &offset) in component.iter().zip(&found.offsets) {
                 let mut terms = found.vector.iter().enumerate();
-                self.times[node].push(terms.try_fold(Affine::constant(offset), |sum, (at, &own)| sum.plus_times(&Affine::var(Var(at)), own))?);
+                self.times[node].push(
+                    terms.try_fold(Affine::constant(offset), |sum, (at, &own)| {
+                        sum.plus_times(&Affine::var(Var(at)), own)
+                    })?,
+                );
             }
             let left = inside.iter().zip(found.is_carried).filter(|(_, is_carried)| !is_carried);
-            if let Some(cycle) = self.split(component, &left.map(|(edge, _)| *edge).collect::<Vec<_>>())? {
+            if let Some(cycle) =
+                self.split(component, &left.map(|(edge, _)| *edge).collect::<Vec<_>>())?
+            {
                 return Ok(Some(cycle));
             }
         }
@@ -110,7 +128,11 @@ impl System<'_> {
         let mut left = self.multiplicities(edges)?;
         let (mut open, mut walk) = (vec![(self.recurrences[edges[0]].source, None)], Vec::new());
         while let Some(&(node, arrived_by)) = open.last() {
-            match edges.iter().zip(&mut left).find(|(edge, count)| self.recurrences[**edge].source == node && **count > 0) {
+            match edges
+                .iter()
+                .zip(&mut left)
+                .find(|(edge, count)| self.recurrences[**edge].source == node && **count > 0)
+            {
                 Some((&edge, count)) => {
                     *count -= 1;
                     open.push((self.recurrences[edge].sink, Some(edge)));
@@ -129,13 +151,27 @@ impl System<'_> {
     fn multiplicities(&self, edges: &[usize]) -> Result<Vec<i128>> {
         let balance = |factor: &dyn Fn(&Recurrence) -> i128| {
             let mut terms = edges.iter().enumerate();
-            terms.try_fold(Affine::default(), |sum, (at, &edge)| sum.plus_times(&Affine::var(Var(at)), factor(&self.recurrences[edge]))).map(Condition::Zero)
+            terms
+                .try_fold(Affine::default(), |sum, (at, &edge)| {
+                    sum.plus_times(&Affine::var(Var(at)), factor(&self.recurrences[edge]))
+                })
+                .map(Condition::Zero)
         };
-        let flows = (0..self.times.len()).map(|node| balance(&|own| i128::from(own.sink == node) - i128::from(own.source == node)));
+        let flows = (0..self.times.len()).map(|node| {
+            balance(&|own| i128::from(own.sink == node) - i128::from(own.source == node))
+        });
         let weights = (0..self.rank).map(|at| balance(&|own| own.distance[at]));
-        let used = (0..edges.len()).map(|at| Affine::var(Var(at)).offset(-1).map(Condition::NonNegative));
-        let all = Condition::All(flows.chain(weights).chain(used).collect::<highwater_math::Result<_>>()?);
-        let counts = Set::new(self.context, edges.len(), &all)?.first_point()?.ok_or(Error::Mismatch)?;
-        if counts.iter().any(|&count| count > MAX_CYCLE / edges.len() as i128) { Err(Error::WorkLimit) } else { Ok(counts) }
+        let used =
+            (0..edges.len()).map(|at| Affine::var(Var(at)).offset(-1).map(Condition::NonNegative));
+        let all = Condition::All(
+            flows.chain(weights).chain(used).collect::<highwater_math::Result<_>>()?,
+        );
+        let counts =
+            Set::new(self.context, edges.len(), &all)?.first_point()?.ok_or(Error::Mismatch)?;
+        if counts.iter().any(|&count| count > MAX_CYCLE / edges.len() as i128) {
+            Err(Error::WorkLimit)
+        } else {
+            Ok(counts)
+        }
     }
 }

@@ -24,11 +24,22 @@ pub struct Separation {
 }
 
 /// The solution with the shortest vector. Weights have `rank` entries.
-pub fn separate(context: &Context, nodes: &[usize], arrows: &[Arrow<'_>], rank: usize) -> Result<Separation> {
+pub fn separate(
+    context: &Context,
+    nodes: &[usize],
+    arrows: &[Arrow<'_>],
+    rank: usize,
+) -> Result<Separation> {
     // The variables are the vector's length, its positive and negative parts, and the offsets.
     let (first_offset, variable) = (1 + 2 * rank, |at: usize| Affine::var(Var(at)));
     let all = first_offset + nodes.len();
-    let offset = |node: usize| nodes.iter().position(|&own| own == node).map(|at| variable(first_offset + at)).ok_or(Error::Mismatch);
+    let offset = |node: usize| {
+        nodes
+            .iter()
+            .position(|&own| own == node)
+            .map(|at| variable(first_offset + at))
+            .ok_or(Error::Mismatch)
+    };
     let mut delays = Vec::new();
     for arrow in arrows {
         let mut delay = match arrow.ends {
@@ -44,8 +55,13 @@ pub fn separate(context: &Context, nodes: &[usize], arrows: &[Arrow<'_>], rank: 
     let mut distinct = delays.clone();
     distinct.sort();
     distinct.dedup();
-    let natural = (0..all).map(variable).chain(distinct.iter().cloned()).map(Condition::NonNegative);
-    let mut cone = Set::new(context, all, &Condition::All(natural.chain([Condition::Zero(length)]).collect()))?;
+    let natural =
+        (0..all).map(variable).chain(distinct.iter().cloned()).map(Condition::NonNegative);
+    let mut cone = Set::new(
+        context,
+        all,
+        &Condition::All(natural.chain([Condition::Zero(length)]).collect()),
+    )?;
     for delay in distinct {
         let narrower = cone.restrict(&Condition::NonNegative(delay.offset(-1)?))?;
         if !narrower.is_empty()? {
@@ -56,6 +72,9 @@ pub fn separate(context: &Context, nodes: &[usize], arrows: &[Arrow<'_>], rank: 
     Ok(Separation {
         vector: (0..rank).map(|at| point[1 + 2 * at] - point[2 + 2 * at]).collect(),
         offsets: point[first_offset..].to_vec(),
-        is_carried: delays.iter().map(|delay| Ok(delay.evaluate(&point)? > 0)).collect::<Result<_>>()?,
+        is_carried: delays
+            .iter()
+            .map(|delay| Ok(delay.evaluate(&point)? > 0))
+            .collect::<Result<_>>()?,
     })
 }

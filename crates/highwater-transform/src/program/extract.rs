@@ -11,7 +11,8 @@ use highwater_model::affine::{AffineKernel, Condition};
 use highwater_model::concurrency::governs_next_statement;
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{
-    ControlId, Expr, ExprKind, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind, Type, Variable, VariableId,
+    ControlId, Expr, ExprKind, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind, Type,
+    Variable, VariableId,
 };
 use highwater_polyhedral::{Context, Lifetimes, Map, Schedule, Set};
 
@@ -25,11 +26,15 @@ impl<'c> Program<'c> {
     /// The program as it is written. It refuses a kernel whose control is not affine.
     pub fn new(context: &'c Context, kernel: &Kernel, sizes: Sizes) -> Result<Self, Refusal> {
         let not_affine = |refusal: Refusal| match refusal.cause {
-            highwater_model::Cause::Unsupported => refusal.with_help("only loops with affine control can be reordered"),
+            highwater_model::Cause::Unsupported => {
+                refusal.with_help("only loops with affine control can be reordered")
+            }
             _ => refusal,
         };
         let lifetimes = Lifetimes::new(kernel).map_err(not_affine)?;
-        let flattened = kernel.each_variable().filter(|(id, own)| own.extents.len() > 1 && !lifetimes.is_in_bounds(*id));
+        let flattened = kernel
+            .each_variable()
+            .filter(|(id, own)| own.extents.len() > 1 && !lifetimes.is_in_bounds(*id));
         let flattened: Vec<_> = flattened.map(|(id, _)| id).collect();
         let kernel = prepare::prepared(kernel)?;
         let mut probe = kernel.clone();
@@ -39,12 +44,20 @@ impl<'c> Program<'c> {
         let parameters = probe.sizes.iter().filter(|size| size.value.is_none()).count();
         let marker = VariableId(probe.variables.len());
         probe.variables.push(Variable::new("", Type::INT, Vec::new(), Scope::Global));
-        let mut reader = Reader { context, parameters, marker, statements: Vec::new(), place: Position::default() };
+        let mut reader = Reader {
+            context,
+            parameters,
+            marker,
+            statements: Vec::new(),
+            place: Position::default(),
+        };
         let mut initial = Vec::new();
-        probe.body = reader.list(&kernel.body, &mut Vec::new(), Some(&mut initial), &mut Vec::new());
+        probe.body =
+            reader.list(&kernel.body, &mut Vec::new(), Some(&mut initial), &mut Vec::new());
         let mut statements = reader.statements;
         if statements.len() > MAX_STATEMENTS {
-            let message = format!("a kernel of more than {MAX_STATEMENTS} statements cannot be reordered");
+            let message =
+                format!("a kernel of more than {MAX_STATEMENTS} statements cannot be reordered");
             return Err(Refusal::new(highwater_model::Cause::Limit, message, kernel.span));
         }
 
@@ -54,7 +67,8 @@ impl<'c> Program<'c> {
         for operation in Schedule::new(context, &view)?.operations() {
             if operation.accesses.iter().any(|access| access.variable == marker) {
                 current = operation.span.start as usize;
-                (statements[current].domain, statements[current].time) = (operation.domain.clone(), operation.time.clone());
+                (statements[current].domain, statements[current].time) =
+                    (operation.domain.clone(), operation.time.clone());
             } else {
                 statements[current].operations.push(operation.clone());
             }
@@ -65,20 +79,37 @@ impl<'c> Program<'c> {
         for node in tree.iter_mut().chain(initial.iter_mut().flatten()) {
             node.each_leaf_mut(&mut |leaf| {
                 let own = &statements[leaf.statement];
-                leaf.keys.retain(|id, _| own.reference(Some(*id)).is_some() && !unscoped.contains(id));
+                leaf.keys
+                    .retain(|id, _| own.reference(Some(*id)).is_some() && !unscoped.contains(id));
             });
         }
         let (expanded, dependences) = Default::default();
-        Ok(Self { context, kernel, parameters: view.parameters, statements, tree, initial: initial.into(), expanded, dependences, flattened })
+        Ok(Self {
+            context,
+            kernel,
+            parameters: view.parameters,
+            statements,
+            tree,
+            initial: initial.into(),
+            expanded,
+            dependences,
+            flattened,
+        })
     }
 }
 
 /// The variables that are used somewhere that no declaration in a loop reaches.
-fn unscoped_variables(kernel: &Kernel, statements: &[Instruction<'_>], tree: &[Node]) -> BTreeSet<VariableId> {
+fn unscoped_variables(
+    kernel: &Kernel,
+    statements: &[Instruction<'_>],
+    tree: &[Node],
+) -> BTreeSet<VariableId> {
     let mut unscoped = BTreeSet::new();
     for (_, leaf) in crate::tree::leaves(tree, &[]) {
         let used = statements[leaf.statement].references.iter().filter_map(|own| own.variable);
-        unscoped.extend(used.filter(|id| !leaf.keys.contains_key(id) || kernel[*id].set_before || kernel[*id].visible_after));
+        unscoped.extend(used.filter(|id| {
+            !leaf.keys.contains_key(id) || kernel[*id].set_before || kernel[*id].visible_after
+        }));
     }
     unscoped
 }
@@ -101,9 +132,13 @@ struct Reader<'c> {
 
 /// Whether a pragma makes the next loop parallel, and says nothing else that must be kept.
 fn is_plain_parallel_for(text: &str) -> bool {
-    let words: Vec<_> = text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = text
+        .split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let binding = ["reduction", "firstprivate", "lastprivate", "collapse", "ordered", "linear"];
-    words.starts_with(&["omp", "parallel", "for"]) && !words.iter().any(|word| binding.contains(word))
+    words.starts_with(&["omp", "parallel", "for"])
+        && !words.iter().any(|word| binding.contains(word))
 }
 
 fn has_exit(statement: &Statement) -> bool {
@@ -120,19 +155,27 @@ impl Reader<'_> {
         mut groups: Option<&mut Vec<Vec<Node>>>,
         loose: &mut Vec<String>,
     ) -> Vec<Statement> {
-        let (outer_keys, mut probe, mut pending) = (self.place.keys.clone(), Vec::new(), Vec::<&Statement>::new());
+        let (outer_keys, mut probe, mut pending) =
+            (self.place.keys.clone(), Vec::new(), Vec::<&Statement>::new());
         for (position, statement) in body.iter().enumerate() {
             if groups.is_some() {
                 self.place.origin = position;
             }
             match &statement.kind {
-                StatementKind::Pragma(text) if crate::generate::precedes_its_statement(text) => pending.push(statement),
+                StatementKind::Pragma(text) if crate::generate::precedes_its_statement(text) => {
+                    pending.push(statement)
+                }
                 StatementKind::Pragma(text) => loose.push(text.clone()),
                 StatementKind::Declare(variable) if !self.place.times.is_empty() => {
                     self.place.keys.insert(*variable, self.place.times.clone());
                 }
                 StatementKind::Declare(_) => {}
-                _ => self.statement(statement, &std::mem::take(&mut pending), (nodes, &mut probe), loose),
+                _ => self.statement(
+                    statement,
+                    &std::mem::take(&mut pending),
+                    (nodes, &mut probe),
+                    loose,
+                ),
             }
             groups.iter_mut().for_each(|groups| groups.push(std::mem::take(nodes)));
         }
@@ -147,21 +190,35 @@ impl Reader<'_> {
         (nodes, probe): (&mut Vec<Node>, &mut Vec<Statement>),
         loose: &mut Vec<String>,
     ) {
-        let texts = pragmas.iter().filter_map(|own| if let StatementKind::Pragma(text) = &own.kind { Some(text) } else { None });
-        let (directives, hints): (Vec<_>, Vec<_>) = texts.cloned().partition(|text| governs_next_statement(text));
+        let texts = pragmas.iter().filter_map(|own| {
+            if let StatementKind::Pragma(text) = &own.kind { Some(text) } else { None }
+        });
+        let (directives, hints): (Vec<_>, Vec<_>) =
+            texts.cloned().partition(|text| governs_next_statement(text));
         let mut copy = statement.clone();
         let is_control = statement.expressions().all(is_free_of_data);
         match &mut copy.kind {
-            StatementKind::For(header) if directives.iter().all(|text| is_plain_parallel_for(text)) => {
+            StatementKind::For(header)
+                if directives.iter().all(|text| is_plain_parallel_for(text)) =>
+            {
                 let time = Affine::var(Var(self.parameters + self.place.times.len()));
                 self.place.times.push(time.times(header.step.signum()).unwrap_or(time));
                 self.place.iterators.push(header.iterator);
                 let (mut children, mut inner) = (Vec::new(), Vec::new());
-                header.body = self.list(&std::mem::take(&mut header.body), &mut children, None, &mut inner);
+                header.body =
+                    self.list(&std::mem::take(&mut header.body), &mut children, None, &mut inner);
                 self.place.times.pop();
                 self.place.iterators.pop();
-                let (label, span, stride) = (statement.label.clone(), statement.span, header.step.abs());
-                nodes.push(Node::Loop(Loop { label, span, stride, parallel: header.parallel, pragmas: [hints, inner], children }));
+                let (label, span, stride) =
+                    (statement.label.clone(), statement.span, header.step.abs());
+                nodes.push(Node::Loop(Loop {
+                    label,
+                    span,
+                    stride,
+                    parallel: header.parallel,
+                    pragmas: [hints, inner],
+                    children,
+                }));
             }
             StatementKind::If { then, otherwise, .. } if is_control && pragmas.is_empty() => {
                 for arm in [then, otherwise] {
@@ -181,7 +238,8 @@ impl Reader<'_> {
 
     fn marker(&self) -> Statement {
         let span = Span { start: self.statements.len() as u32, ..Span::default() };
-        let load = Expr::new(ExprKind::Load(Place::new(self.marker, Vec::new(), span)), Type::INT, span);
+        let load =
+            Expr::new(ExprKind::Load(Place::new(self.marker, Vec::new(), span)), Type::INT, span);
         Statement::new(StatementKind::Operation(load), span)
     }
 
@@ -200,18 +258,28 @@ impl Reader<'_> {
             origin,
             is_changed: false,
         });
-        Node::Leaf(Leaf { statement: self.statements.len() - 1, guard: Condition::TRUE, times, keys })
+        Node::Leaf(Leaf {
+            statement: self.statements.len() - 1,
+            guard: Condition::TRUE,
+            times,
+            keys,
+        })
     }
 }
 
 /// Whether a condition is in integers, sizes and iterators alone.
 fn is_free_of_data(condition: &Expr) -> bool {
     !condition.any(&mut |part| {
-        part.ty.range().is_none() || part.place().is_some() || matches!(part.kind, ExprKind::Call { .. } | ExprKind::Literal(_))
+        part.ty.range().is_none()
+            || part.place().is_some()
+            || matches!(part.kind, ExprKind::Call { .. } | ExprKind::Literal(_))
     })
 }
 
-fn add_references(kernel: &Kernel, statement: &mut Instruction<'_>) -> highwater_polyhedral::Result<()> {
+fn add_references(
+    kernel: &Kernel,
+    statement: &mut Instruction<'_>,
+) -> highwater_polyhedral::Result<()> {
     let (mut own_locals, mut touches_world) = (Vec::new(), false);
     for part in &statement.body {
         part.walk(&mut |inner| {
@@ -220,25 +288,40 @@ fn add_references(kernel: &Kernel, statement: &mut Instruction<'_>) -> highwater
             }
         });
         part.walk_expressions(&mut |expr| {
-            let is_volatile = |place: &Place| kernel[place.variable].type_name.as_ref().is_some_and(|own| own.starts_with("volatile "));
-            touches_world |= matches!(expr.kind, ExprKind::Call { pure: false, .. }) || expr.place().is_some_and(is_volatile);
+            let is_volatile = |place: &Place| {
+                kernel[place.variable]
+                    .type_name
+                    .as_ref()
+                    .is_some_and(|own| own.starts_with("volatile "))
+            };
+            touches_world |= matches!(expr.kind, ExprKind::Call { pure: false, .. })
+                || expr.place().is_some_and(is_volatile);
         });
     }
     let (context, inputs) = (statement.domain.context(), statement.domain.dimensions());
     for operation in &statement.operations {
         for access in operation.accesses.iter().filter(|own| own.kind != AccessKind::Unset) {
             let variable = &kernel[access.variable];
-            if variable.constant || own_locals.contains(&access.variable) && !variable.visible_after {
+            if variable.constant || own_locals.contains(&access.variable) && !variable.visible_after
+            {
                 continue;
             }
             let runs = operation.runs(access)?;
-            let pairs = Map::graph(&runs, &access.subscripts)?.pairs().project_out(inputs, runs.dimensions() - inputs)?;
-            let position = statement.references.iter().position(|own| own.variable == Some(access.variable));
+            let pairs = Map::graph(&runs, &access.subscripts)?
+                .pairs()
+                .project_out(inputs, runs.dimensions() - inputs)?;
+            let position =
+                statement.references.iter().position(|own| own.variable == Some(access.variable));
             let position = position.unwrap_or(statement.references.len());
             if position == statement.references.len() {
                 let none = Map::new(Set::empty(context, pairs.dimensions()), inputs)?;
                 let (reads, writes) = (none.clone(), none.clone());
-                statement.references.push(Reference { variable: Some(access.variable), reads, writes, kills: none });
+                statement.references.push(Reference {
+                    variable: Some(access.variable),
+                    reads,
+                    writes,
+                    kills: none,
+                });
             }
             let Reference { reads, writes, kills, .. } = &mut statement.references[position];
             let sides = match (access.kind, access.doubt) {
@@ -252,8 +335,16 @@ fn add_references(kernel: &Kernel, statement: &mut Instruction<'_>) -> highwater
         }
     }
     if touches_world {
-        let (all, none) = (Map::new(statement.domain.clone(), inputs)?, Map::new(Set::empty(context, inputs), inputs)?);
-        statement.references.push(Reference { variable: None, reads: none, writes: all.clone(), kills: all });
+        let (all, none) = (
+            Map::new(statement.domain.clone(), inputs)?,
+            Map::new(Set::empty(context, inputs), inputs)?,
+        );
+        statement.references.push(Reference {
+            variable: None,
+            reads: none,
+            writes: all.clone(),
+            kills: all,
+        });
     }
     Ok(())
 }

@@ -8,11 +8,13 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use highwater_math::Interval;
-use highwater_model::{Cause, ControlId, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, Statement, VariableId};
+use highwater_model::{
+    Cause, ControlId, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, Statement, VariableId,
+};
 use highwater_polyhedral::{Context, Map, Scheduled, Set};
 
-use crate::tree::{self, Leaf, Node, Path, Timing};
 use crate::Dependence;
+use crate::tree::{self, Leaf, Node, Path, Timing};
 
 /// Sizes stay names only up to this value, below which new bounds cannot overflow.
 const MAX_NAMED_SIZE: u128 = 1 << 24;
@@ -162,16 +164,30 @@ impl<'c> Program<'c> {
     }
 
     pub(crate) fn may_keep_names(&self) -> bool {
-        let mut values = self.kernel.sizes.iter().filter(|size| !size.pinned).filter_map(|size| size.value).peekable();
-        self.flattened.is_empty() && values.peek().is_some() && values.all(|value| value.unsigned_abs() <= MAX_NAMED_SIZE)
+        let mut values = self
+            .kernel
+            .sizes
+            .iter()
+            .filter(|size| !size.pinned)
+            .filter_map(|size| size.value)
+            .peekable();
+        self.flattened.is_empty()
+            && values.peek().is_some()
+            && values.all(|value| value.unsigned_abs() <= MAX_NAMED_SIZE)
     }
 
     /// The parameters as C.
     pub fn parameter_values(&self) -> Vec<Integer> {
         let value = |&size: &SizeId| {
             let ty = self.kernel[size].ty;
-            let range = ty.range().filter(|_| ty.wraps()).map(|(low, high)| Interval::new(low, high.min(1 << 48)));
-            Integer::new(Expr::new(ExprKind::Size(size), ty, Span::default()), range.unwrap_or_default())
+            let range = ty
+                .range()
+                .filter(|_| ty.wraps())
+                .map(|(low, high)| Interval::new(low, high.min(1 << 48)));
+            Integer::new(
+                Expr::new(ExprKind::Size(size), ty, Span::default()),
+                range.unwrap_or_default(),
+            )
         };
         self.parameters.iter().map(value).collect()
     }
@@ -189,7 +205,9 @@ impl<'c> Program<'c> {
                 Node::Loop(own) => all.push((Some(path), own.label.as_deref(), own.span)),
                 Node::Leaf(leaf) => {
                     let hidden = self.statements[leaf.statement].hidden_loops();
-                    all.extend(hidden.into_iter().map(|own| (None, own.label.as_deref(), own.span)));
+                    all.extend(
+                        hidden.into_iter().map(|own| (None, own.label.as_deref(), own.span)),
+                    );
                 }
             }
         }
@@ -205,7 +223,8 @@ impl<'c> Program<'c> {
     /// The path of the loop that is called `name`.
     pub(crate) fn find_loop(&self, name: &str) -> Result<Path, Refusal> {
         let all = self.numbered_loops();
-        let number = name.strip_prefix('L').and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1));
+        let number =
+            name.strip_prefix('L').and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1));
         match all.iter().find(|own| own.1 == Some(name)).or(number.and_then(|number| all.get(number))) {
             Some((Some(path), ..)) => Ok(path.clone()),
             Some((None, _, span)) => {
@@ -226,13 +245,16 @@ impl<'c> Program<'c> {
 
     pub(crate) fn find_variable(&self, name: &str) -> Result<VariableId, Refusal> {
         let found = self.kernel.each_variable().find(|(_, own)| own.name == name);
-        found.map(|(id, _)| id).ok_or_else(|| refusal(format!("there is no variable `{name}`"), Span::default()))
+        found
+            .map(|(id, _)| id)
+            .ok_or_else(|| refusal(format!("there is no variable `{name}`"), Span::default()))
     }
 
     /// The loops that steps can name.
     pub fn loops(&self) -> Result<Vec<LoopInfo>, Refusal> {
         let describe = |(path, own): (Path, &tree::Loop)| {
-            let statements: BTreeSet<_> = tree::leaves(&self.tree, &path).iter().map(|(_, leaf)| leaf.statement).collect();
+            let statements: BTreeSet<_> =
+                tree::leaves(&self.tree, &path).iter().map(|(_, leaf)| leaf.statement).collect();
             Ok(LoopInfo {
                 name: self.loop_name(&path),
                 label: own.label.clone(),

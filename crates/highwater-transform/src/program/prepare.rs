@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use highwater_model::{
-    ControlId, Declaration, Expr, ExprKind, Kernel, Place, Refusal, Scope, Site, Statement, StatementKind, Variable,
-    VariableId,
+    ControlId, Declaration, Expr, ExprKind, Kernel, Place, Refusal, Scope, Site, Statement,
+    StatementKind, Variable, VariableId,
 };
 
 use super::refusal;
@@ -36,10 +36,17 @@ fn demote_set_controls(kernel: &mut Kernel) {
     for id in set.into_iter().filter(|id| !iterators.contains(id)) {
         variables.entry(id).or_insert_with(|| {
             let control = kernel[id].clone();
-            let mut variable = Variable::new(kernel.fresh_name(&control.name), control.ty, Vec::new(), Scope::Local);
-            (variable.type_name, variable.visible_after, variable.span) = (control.type_name, control.visible_after, control.span);
+            let mut variable = Variable::new(
+                kernel.fresh_name(&control.name),
+                control.ty,
+                Vec::new(),
+                Scope::Local,
+            );
+            (variable.type_name, variable.visible_after, variable.span) =
+                (control.type_name, control.visible_after, control.span);
             let site = if control.declared_outside { Site::Shared } else { Site::Inside };
-            variable.declaration = Some(Declaration::new(vec![control.name], control.ty, Vec::new(), site));
+            variable.declaration =
+                Some(Declaration::new(vec![control.name], control.ty, Vec::new(), site));
             kernel.variables.push(variable);
             VariableId(kernel.variables.len() - 1)
         });
@@ -83,7 +90,10 @@ pub fn twin(kernel: &mut Kernel, like: VariableId) -> VariableId {
 
 pub fn redirect(statement: &mut Statement, from: VariableId, to: VariableId) {
     statement.rewrite(&mut |part| {
-        part.place_mut().filter(|place| place.variable == from).map(|place| place.variable = to).is_some()
+        part.place_mut()
+            .filter(|place| place.variable == from)
+            .map(|place| place.variable = to)
+            .is_some()
     });
     statement.walk_mut(&mut |inner| {
         if inner.kind == StatementKind::Declare(from) {
@@ -103,21 +113,29 @@ fn split_declarations(kernel: &mut Kernel, body: &mut [Statement], seen: &mut Ve
             seen.push(true);
             body[position..].iter_mut().for_each(|statement| redirect(statement, variable, own));
         }
-        body[position].bodies_mut().into_iter().for_each(|inner| split_declarations(kernel, inner, seen));
+        body[position]
+            .bodies_mut()
+            .into_iter()
+            .for_each(|inner| split_declarations(kernel, inner, seen));
     }
 }
 
 fn require_open(kernel: &Kernel, part: &Expr, open: &[ControlId]) -> Result<(), Refusal> {
     match part.kind {
-        ExprKind::Control(control) if !open.contains(&control) => {
-            Err(refusal(format!("the iterator `{}` is used outside its loop", kernel[control].name), part.span)
-                .with_help("give that use a variable of its own"))
-        }
+        ExprKind::Control(control) if !open.contains(&control) => Err(refusal(
+            format!("the iterator `{}` is used outside its loop", kernel[control].name),
+            part.span,
+        )
+        .with_help("give that use a variable of its own")),
         _ => Ok(()),
     }
 }
 
-fn require_enclosed(kernel: &Kernel, body: &[Statement], open: &mut Vec<ControlId>) -> Result<(), Refusal> {
+fn require_enclosed(
+    kernel: &Kernel,
+    body: &[Statement],
+    open: &mut Vec<ControlId>,
+) -> Result<(), Refusal> {
     for statement in body {
         let depth = open.len();
         let mut fault = Ok(());
@@ -128,7 +146,9 @@ fn require_enclosed(kernel: &Kernel, body: &[Statement], open: &mut Vec<ControlI
             expr.walk(&mut |part| fault = fault.clone().and(require_open(kernel, part, open)));
         }
         fault?;
-        statement.children().try_for_each(|child| require_enclosed(kernel, std::slice::from_ref(child), open))?;
+        statement
+            .children()
+            .try_for_each(|child| require_enclosed(kernel, std::slice::from_ref(child), open))?;
         open.truncate(depth);
     }
     Ok(())

@@ -70,11 +70,15 @@ impl Program<'_> {
         self.context.renew_work();
         let mut changed = self.clone();
         changed.apply_unchecked(step).map_err(|mut refusal| {
-            refusal.diagnostic.message = format!("`{step}` cannot be applied: {}", refusal.diagnostic.message);
+            refusal.diagnostic.message =
+                format!("`{step}` cannot be applied: {}", refusal.diagnostic.message);
             refusal
         })?;
         if let Some(broken) = changed.violation()? {
-            return Err(refusal(format!("`{step}` is illegal. It breaks {}", broken.message), broken.span));
+            return Err(refusal(
+                format!("`{step}` is illegal. It breaks {}", broken.message),
+                broken.span,
+            ));
         }
         *self = changed;
         Ok(())
@@ -89,16 +93,22 @@ impl Program<'_> {
             Step::Unimodular(name, rows) => self.unimodular(&self.find_loop(name)?, rows),
             Step::Shift(name, amounts) => self.shift(name, amounts),
             Step::Fuse(first, second, depth) => self.fuse(first, second, *depth),
-            Step::Distribute(name, before) => self.distribute(&self.find_loop(name)?, before.as_deref()),
+            Step::Distribute(name, before) => {
+                self.distribute(&self.find_loop(name)?, before.as_deref())
+            }
             Step::Peel(name, count) => self.peel(&self.find_loop(name)?, *count),
             Step::Sink(name) => self.sink(name),
             Step::Coalesce(first, second) => self.coalesce(first, second),
             Step::StripMine(name, size) => self.tile(&self.find_loop(name)?, &[*size]),
             Step::Tile(name, sizes) => self.tile(&self.find_loop(name)?, sizes),
             Step::Unroll(name, factor) => self.unroll(&self.find_loop(name)?, *factor, false),
-            Step::UnrollAndJam(name, factor) => self.unroll(&self.find_loop(name)?, Some(*factor), true),
+            Step::UnrollAndJam(name, factor) => {
+                self.unroll(&self.find_loop(name)?, Some(*factor), true)
+            }
             Step::Pipeline(name, delays) => self.pipeline(&self.find_loop(name)?, delays),
-            Step::Privatize(variable, name) => self.privatize(self.find_variable(variable)?, &self.find_loop(name)?).map(drop),
+            Step::Privatize(variable, name) => {
+                self.privatize(self.find_variable(variable)?, &self.find_loop(name)?).map(drop)
+            }
             Step::Expand(variable, name) => {
                 let own = self.privatize(self.find_variable(variable)?, &self.find_loop(name)?)?;
                 self.expanded.insert(own);
@@ -134,7 +144,11 @@ impl Program<'_> {
     fn nested_pair(&self, first: &str, second: &str) -> Result<(Path, Path), Refusal> {
         let (own, other) = (self.find_loop(first)?, self.find_loop(second)?);
         let (outer, inner) = if own < other { (own, other) } else { (other, own) };
-        if inner.len() > outer.len() && inner.starts_with(&outer) { Ok((outer, inner)) } else { Err(unfit("neither loop is inside the other")) }
+        if inner.len() > outer.len() && inner.starts_with(&outer) {
+            Ok((outer, inner))
+        } else {
+            Err(unfit("neither loop is inside the other"))
+        }
     }
 
     fn require_band(&mut self, path: &[usize], depth: usize) -> Result<(), Refusal> {

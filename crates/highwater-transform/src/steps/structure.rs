@@ -13,9 +13,13 @@ const MAX_PEELED: u128 = 64;
 
 /// The only loop in each of two loops, if no statement would stand between those once they are fused.
 fn meeting_loops<'t>(first: &'t Loop, second: &'t Loop) -> Option<(&'t Loop, &'t Loop)> {
-    let has_one = |own: &Loop| own.children.iter().filter(|child| matches!(child, Node::Loop(_))).count() == 1;
+    let has_one = |own: &Loop| {
+        own.children.iter().filter(|child| matches!(child, Node::Loop(_))).count() == 1
+    };
     match (first.children.last()?, second.children.first()?) {
-        (Node::Loop(own), Node::Loop(other)) if has_one(first) && has_one(second) => Some((own, other)),
+        (Node::Loop(own), Node::Loop(other)) if has_one(first) && has_one(second) => {
+            Some((own, other))
+        }
         _ => None,
     }
 }
@@ -35,7 +39,8 @@ impl Loop {
             own.extend(new);
         }
         if depth > 1
-            && let (Some(Node::Loop(inner)), Node::Loop(next)) = (self.children.last_mut(), other.children.remove(0))
+            && let (Some(Node::Loop(inner)), Node::Loop(next)) =
+                (self.children.last_mut(), other.children.remove(0))
         {
             inner.absorb(next, depth - 1);
         }
@@ -45,12 +50,18 @@ impl Loop {
 
 impl<'c> Program<'c> {
     /// What stands between the two goes after them or, if that is illegal, before them.
-    pub(super) fn fuse(&mut self, first: &str, second: &str, depth: Option<usize>) -> Result<(), Refusal> {
+    pub(super) fn fuse(
+        &mut self,
+        first: &str,
+        second: &str,
+        depth: Option<usize>,
+    ) -> Result<(), Refusal> {
         let (own, other) = (self.find_loop(first)?, self.find_loop(second)?);
         let (early, late) = if own < other { (own, other) } else { (other, own) };
         let level = early.len() - 1;
         if early == late || early[..level] != late[..late.len() - 1] {
-            return Err(unfit("the two are not loops of one body").with_help("fuse the loops around them first"));
+            return Err(unfit("the two are not loops of one body")
+                .with_help("fuse the loops around them first"));
         }
         let absorbed = self.loop_mut(&late)?.clone();
         let possible = self.loop_mut(&early)?.fusible_depth(&absorbed);
@@ -69,12 +80,19 @@ impl<'c> Program<'c> {
         Ok(())
     }
 
-    pub(super) fn distribute(&mut self, path: &[usize], before: Option<&str>) -> Result<(), Refusal> {
+    pub(super) fn distribute(
+        &mut self,
+        path: &[usize],
+        before: Option<&str>,
+    ) -> Result<(), Refusal> {
         let innermost = inward(path, self.loop_mut(path)?.band_depth() - 1);
         let cuts: Vec<usize> = match before {
             None => (1..self.loop_mut(&innermost)?.children.len()).collect(),
             Some(name) => {
-                let inside = self.find_node(name)?.strip_prefix(innermost.as_slice()).and_then(|rest| rest.first().copied());
+                let inside = self
+                    .find_node(name)?
+                    .strip_prefix(innermost.as_slice())
+                    .and_then(|rest| rest.first().copied());
                 inside.filter(|&position| position > 0).into_iter().collect()
             }
         };
@@ -86,7 +104,9 @@ impl<'c> Program<'c> {
             let rest = self.loop_mut(&innermost)?.children.split_off(cut);
             let mut copy = vec![Node::Loop(self.loop_mut(path)?.clone())];
             for level in 0..=levels {
-                tree::loop_at_mut(&mut copy, &inward(&[0], level)).into_iter().for_each(|own| own.label = None);
+                tree::loop_at_mut(&mut copy, &inward(&[0], level))
+                    .into_iter()
+                    .for_each(|own| own.label = None);
             }
             if let Some(own) = tree::loop_at_mut(&mut copy, &inward(&[0], levels)) {
                 own.children = rest;
@@ -100,15 +120,28 @@ impl<'c> Program<'c> {
     /// The path of a loop, or of the first leaf of a statement.
     fn find_node(&self, name: &str) -> Result<Path, Refusal> {
         let statement = self.find_statement(name);
-        let leaf = tree::leaves(&self.tree, &[]).into_iter().find(|(_, leaf)| Some(leaf.statement) == statement);
+        let leaf = tree::leaves(&self.tree, &[])
+            .into_iter()
+            .find(|(_, leaf)| Some(leaf.statement) == statement);
         leaf.map_or_else(|| self.find_loop(name), |(path, _)| Ok(path))
     }
 
     /// From a run of `leaf` to the parameters and its first `depth` times.
-    fn clock(&self, leaf: &Leaf, depth: usize) -> highwater_polyhedral::Result<(Function<'c>, Vec<Affine>)> {
+    fn clock(
+        &self,
+        leaf: &Leaf,
+        depth: usize,
+    ) -> highwater_polyhedral::Result<(Function<'c>, Vec<Affine>)> {
         let sizes = (0..self.parameters.len()).map(|at| Affine::var(Var(at)));
         let forms: Vec<_> = sizes.chain(leaf.times[..depth].iter().cloned()).collect();
-        Ok((Function::new(self.context, self.statements[leaf.statement].domain.dimensions(), &forms)?, forms))
+        Ok((
+            Function::new(
+                self.context,
+                self.statements[leaf.statement].domain.dimensions(),
+                &forms,
+            )?,
+            forms,
+        ))
     }
 
     /// Relates the parameters and the outer times to the times at which the loop at `path` does something.
@@ -126,13 +159,19 @@ impl<'c> Program<'c> {
         }
         let mut rest = self.iterations(path)?;
         for _ in 0..count.abs() {
-            rest = Map::new(rest.subtract(&rest.extreme(count < 0)?)?.pairs().simplified()?, rest.inputs())?;
+            rest = Map::new(
+                rest.subtract(&rest.extreme(count < 0)?)?.pairs().simplified()?,
+                rest.inputs(),
+            )?;
         }
-        let mut parts = [true, false].map(|_| tree::loop_at(&self.tree, path).cloned().map(Node::Loop));
+        let mut parts =
+            [true, false].map(|_| tree::loop_at(&self.tree, path).cloned().map(Node::Loop));
         for (part, is_rest) in parts.iter_mut().flatten().zip([count < 0, count > 0]) {
             part.try_each_leaf(|leaf| {
-                let (runs, in_rest) = (self.runs(leaf)?, rest.pairs().preimage(&self.clock(leaf, path.len())?.0)?);
-                let own = if is_rest { runs.intersect(&in_rest)? } else { runs.subtract(&in_rest)? };
+                let (runs, in_rest) =
+                    (self.runs(leaf)?, rest.pairs().preimage(&self.clock(leaf, path.len())?.0)?);
+                let own =
+                    if is_rest { runs.intersect(&in_rest)? } else { runs.subtract(&in_rest)? };
                 leaf.guard = own.condition_within(&self.statements[leaf.statement].domain)?;
                 highwater_polyhedral::Result::Ok(())
             })?;
@@ -154,7 +193,14 @@ impl<'c> Program<'c> {
             let beside = [position + 1, position.wrapping_sub(1)].into_iter().find(is_loop);
             (beside.ok_or_else(|| unfit("no loop is beside that statement"))?, vec![position])
         } else {
-            (position, (0..position).rev().take_while(is_leaf).chain((position + 1..).take_while(is_leaf)).collect())
+            (
+                position,
+                (0..position)
+                    .rev()
+                    .take_while(is_leaf)
+                    .chain((position + 1..).take_while(is_leaf))
+                    .collect(),
+            )
         };
         if moved.is_empty() {
             return Err(unfit("no statement is beside that loop"));
@@ -184,7 +230,10 @@ impl<'c> Program<'c> {
             let runs = left.intersect(&outer.preimage(&clock)?)?;
             if !runs.is_empty()? {
                 left = left.subtract(&runs)?;
-                let mut own = Leaf { guard: runs.condition_within(&self.statements[leaf.statement].domain)?, ..leaf.clone() };
+                let mut own = Leaf {
+                    guard: runs.condition_within(&self.statements[leaf.statement].domain)?,
+                    ..leaf.clone()
+                };
                 own.times.push(time[0].compose(&|var| forms[var.0].clone())?);
                 nodes.push(Node::Leaf(own));
             }

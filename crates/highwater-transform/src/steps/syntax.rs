@@ -39,23 +39,34 @@ impl Step {
 
     /// Reads steps that are separated by semicolons or line breaks.
     pub fn parse_all(text: &str) -> Result<Vec<Self>, Refusal> {
-        text.split([';', '\n']).map(str::trim).filter(|step| !step.is_empty()).map(Self::parse).collect()
+        text.split([';', '\n'])
+            .map(str::trim)
+            .filter(|step| !step.is_empty())
+            .map(Self::parse)
+            .collect()
     }
 
     fn parse(text: &str) -> Result<Self, Refusal> {
-        let mut words = text.split(|letter: char| letter.is_whitespace() || ",[]()".contains(letter)).filter(|word| !word.is_empty());
+        let mut words = text
+            .split(|letter: char| letter.is_whitespace() || ",[]()".contains(letter))
+            .filter(|word| !word.is_empty());
         let verb = words.next().unwrap_or_default().replace("ise", "ize").replace('_', "-");
         let (mut names, mut numbers) = (Vec::new(), Vec::new());
         for word in words {
             match word.parse::<i128>() {
-                Ok(number) if number.unsigned_abs() <= MAX_NUMBER.unsigned_abs() => numbers.push(number),
+                Ok(number) if number.unsigned_abs() <= MAX_NUMBER.unsigned_abs() => {
+                    numbers.push(number)
+                }
                 _ => names.push(word.to_owned()),
             }
         }
         Self::from_parts(&verb, &names, &numbers).ok_or_else(|| {
             let form = FORMS.iter().find(|form| form.split(' ').next() == Some(&verb));
             let verbs: Vec<_> = FORMS.iter().filter_map(|form| form.split(' ').next()).collect();
-            let help = form.map_or_else(|| format!("the steps are {}", verbs.join(", ")), |form| format!("write it as `{form}`"));
+            let help = form.map_or_else(
+                || format!("the steps are {}", verbs.join(", ")),
+                |form| format!("write it as `{form}`"),
+            );
             unfit(&format!("`{text}` is not a step")).with_help(help)
         })
     }
@@ -66,8 +77,13 @@ impl Step {
         Some(match (verb, names.len(), numbers) {
             ("interchange", 2, []) => Self::Interchange(first, second?),
             ("reverse", 1, []) => Self::Reverse(first),
-            ("skew", 2, [] | [_]) => Self::Skew(first, second?, numbers.first().copied().unwrap_or(1)),
-            ("unimodular", 1, [_, ..]) => Self::Unimodular(first, numbers.chunks(numbers.len().isqrt()).map(<[_]>::to_vec).collect()),
+            ("skew", 2, [] | [_]) => {
+                Self::Skew(first, second?, numbers.first().copied().unwrap_or(1))
+            }
+            ("unimodular", 1, [_, ..]) => Self::Unimodular(
+                first,
+                numbers.chunks(numbers.len().isqrt()).map(<[_]>::to_vec).collect(),
+            ),
             ("shift", 1, [_, ..]) => Self::Shift(first, all),
             ("fuse", 2, []) => Self::Fuse(first, second?, None),
             ("fuse", 2, &[depth]) => Self::Fuse(first, second?, Some(depth.try_into().ok()?)),
@@ -76,7 +92,11 @@ impl Step {
             ("sink", 1, []) => Self::Sink(first),
             ("coalesce", 2, []) => Self::Coalesce(first, second?),
             ("strip-mine" | "stripmine", 1, &[size]) => Self::StripMine(first, size),
-            ("tile", count, [_, ..]) if count == 1 || count == numbers.len() && are_consecutive(names) => Self::Tile(first, all),
+            ("tile", count, [_, ..])
+                if count == 1 || count == numbers.len() && are_consecutive(names) =>
+            {
+                Self::Tile(first, all)
+            }
             ("unroll", 1, [] | [_]) => Self::Unroll(first, numbers.first().copied()),
             ("unroll-and-jam", 1, &[factor]) => Self::UnrollAndJam(first, factor),
             ("pipeline", 1, [_, ..]) => Self::Pipeline(first, all),
@@ -93,8 +113,11 @@ impl Step {
 
 /// Whether the names are such as `L2 L3 L4`, which a perfect nest has.
 fn are_consecutive(names: &[String]) -> bool {
-    let numbers: Option<Vec<u32>> = names.iter().map(|name| name.strip_prefix('L')?.parse().ok()).collect();
-    numbers.is_some_and(|numbers| numbers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])))
+    let numbers: Option<Vec<u32>> =
+        names.iter().map(|name| name.strip_prefix('L')?.parse().ok()).collect();
+    numbers.is_some_and(|numbers| {
+        numbers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+    })
 }
 
 fn listed(numbers: &[i128]) -> String {
@@ -112,11 +135,19 @@ impl fmt::Display for Step {
             Self::Reverse(name) => write!(f, "reverse {name}"),
             Self::Skew(first, second, factor) => write!(f, "skew {first} {second} {factor}"),
             Self::Unimodular(name, rows) => {
-                write!(f, "unimodular {name} [[{}]]", rows.iter().map(|row| listed(row)).collect::<Vec<_>>().join("],["))
+                write!(
+                    f,
+                    "unimodular {name} [[{}]]",
+                    rows.iter().map(|row| listed(row)).collect::<Vec<_>>().join("],[")
+                )
             }
             Self::Shift(name, amounts) => write!(f, "shift {name} {}", listed(amounts)),
-            Self::Fuse(first, second, depth) => write!(f, "fuse {first} {second}{}", optional(*depth)),
-            Self::Distribute(name, before) => write!(f, "distribute {name}{}", optional(before.as_ref())),
+            Self::Fuse(first, second, depth) => {
+                write!(f, "fuse {first} {second}{}", optional(*depth))
+            }
+            Self::Distribute(name, before) => {
+                write!(f, "distribute {name}{}", optional(before.as_ref()))
+            }
             Self::Peel(name, count) => write!(f, "peel {name} {count}"),
             Self::Sink(name) => write!(f, "sink {name}"),
             Self::Coalesce(first, second) => write!(f, "coalesce {first} {second}"),

@@ -20,10 +20,14 @@ fn transfers(kernel: &Kernel, name: &str) -> [Vec<i64>; 2] {
     struct Log(VariableId, [Vec<i64>; 2]);
     impl Visitor for Log {
         fn access(&mut self, site: &Site, address: i64, _: &Cursor<'_>) {
-            self.1[usize::from(site.kind == AccessKind::Write)].extend((site.variable == self.0).then_some(address));
+            self.1[usize::from(site.kind == AccessKind::Write)]
+                .extend((site.variable == self.0).then_some(address));
         }
     }
-    let mut log = Log(kernel.each_variable().find(|(_, own)| own.name == name).unwrap().0, Default::default());
+    let mut log = Log(
+        kernel.each_variable().find(|(_, own)| own.name == name).unwrap().0,
+        Default::default(),
+    );
     highwater_replay::run(kernel, &mut log).unwrap();
     log.1
 }
@@ -32,12 +36,18 @@ fn transfers(kernel: &Kernel, name: &str) -> [Vec<i64>; 2] {
 fn the_papers_examples_shrink() {
     assert_eq!(peak(&explored(&fixture("papers/band_separate", &[])).kernel, "A"), 1);
     assert!(explored(&fixture("papers/smoothing_chain", &[])).owned_bytes <= 8 * 9 * 32);
-    assert!(explored(&fixture("papers/gaussian_blur", &["-D", "N=40", "-D", "M=30"])).owned_bytes <= 8 * 16);
+    assert!(
+        explored(&fixture("papers/gaussian_blur", &["-D", "N=40", "-D", "M=30"])).owned_bytes
+            <= 8 * 16
+    );
 }
 
 #[test]
 fn a_pipeline_gets_line_buffers_and_streams_in_order() {
-    let found = explored(&fixture("papers/edge_pipeline", &["-D", "W=40", "-D", "H=12", "--stream", "in,out"]));
+    let found = explored(&fixture(
+        "papers/edge_pipeline",
+        &["-D", "W=40", "-D", "H=12", "--stream", "in,out"],
+    ));
     assert!(found.owned_bytes <= 6 * 40 + 16, "{}", found.owned_bytes);
     let emitted = contracted(&found.kernel);
     assert_eq!(transfers(&emitted, "in"), [(0..40 * 12).collect(), Vec::new()]);
@@ -81,5 +91,8 @@ fn a_search_says_why_it_ends() {
     assert_eq!(stop(&fixture("papers/matmul", &[]), 9).stop, Stop::NothingToSave);
     assert_eq!(stop(&fixture("papers/smoothing_chain", &[]), 1).stop, Stop::WorkLimit);
     let stuck = stop(&fixture("papers/wavefront", &["-D", "N=6"]), 600);
-    assert!(stuck.stop == Stop::NoBetterStep && stuck.obstacles.iter().any(|own| own.message.contains("dependence on `A`")));
+    assert!(
+        stuck.stop == Stop::NoBetterStep
+            && stuck.obstacles.iter().any(|own| own.message.contains("dependence on `A`"))
+    );
 }

@@ -34,8 +34,11 @@ fn is_legal_by_brute_force(kernel: &Kernel, program: &Program<'_>) -> bool {
     highwater_replay::run(kernel, &mut trace).unwrap();
     let mut latest: HashMap<_, [Vec<i128>; 2]> = HashMap::new();
     trace.runs.iter().all(|(span, point, touched)| {
-        let mut own = timings.iter().filter(|own| program.statements()[own.statement].span == *span && own.guard.holds_at(point).unwrap());
-        let time: Vec<_> = own.next().unwrap().time.iter().map(|form| form.evaluate(point).unwrap()).collect();
+        let mut own = timings.iter().filter(|own| {
+            program.statements()[own.statement].span == *span && own.guard.holds_at(point).unwrap()
+        });
+        let time: Vec<_> =
+            own.next().unwrap().time.iter().map(|form| form.evaluate(point).unwrap()).collect();
         assert!(own.next().is_none());
         touched.iter().all(|&(variable, address, is_write)| {
             let [access, write] = latest.entry((variable, address)).or_default();
@@ -56,21 +59,36 @@ fn verdicts_equal_brute_force_and_legal_steps_compute_the_same() {
         source.kernel.variables.iter_mut().for_each(|variable| variable.streamed = false);
         let (context, mut random) = (Context::new().unwrap(), fastrand::Rng::with_seed(seed));
         let mut program = Program::new(&context, &source.kernel, Sizes::Values).unwrap();
-        let has_bare_call = program.statements().iter().any(|own| own.operations.is_empty() && !own.domain.is_plainly_empty());
+        let has_bare_call = program
+            .statements()
+            .iter()
+            .any(|own| own.operations.is_empty() && !own.domain.is_plainly_empty());
         let (mut verdicts, loops) = (Vec::new(), program.loops().unwrap().len());
         for _ in 0..10 {
             let text = random_step(&mut random, loops, program.statements().len());
             let (step, mut trial) = (Step::parse_all(&text).unwrap().remove(0), program.clone());
-            if verdicts.iter().filter(|&&own| own).count() < 2 && trial.apply_unchecked(&step).is_ok() {
+            if verdicts.iter().filter(|&&own| own).count() < 2
+                && trial.apply_unchecked(&step).is_ok()
+            {
                 let is_legal = program.apply(&step).is_ok();
-                assert!(has_bare_call || is_legal == is_legal_by_brute_force(&source.kernel, &trial), "{seed}: {text}");
+                assert!(
+                    has_bare_call || is_legal == is_legal_by_brute_force(&source.kernel, &trial),
+                    "{seed}: {text}"
+                );
                 verdicts.push(is_legal);
             }
         }
         context.renew_work();
-        source.compare(&program.generate().unwrap(), Scrutiny::Outputs).unwrap_or_else(|fault| panic!("{seed}: {fault:#}"));
+        source
+            .compare(&program.generate().unwrap(), Scrutiny::Outputs)
+            .unwrap_or_else(|fault| panic!("{seed}: {fault:#}"));
         verdicts
     });
     let (legal, illegal): (Vec<bool>, Vec<bool>) = verdicts.partition(|&is_legal| is_legal);
-    assert!(legal.len() > 30 && illegal.len() > 10, "{} legal and {} illegal", legal.len(), illegal.len());
+    assert!(
+        legal.len() > 30 && illegal.len() > 10,
+        "{} legal and {} illegal",
+        legal.len(),
+        illegal.len()
+    );
 }

@@ -21,7 +21,9 @@ fn from_text(text: &str) -> Source {
 }
 
 fn apply(kernel: &Kernel, steps: &str) -> Result<Kernel, String> {
-    Step::parse_all(steps).and_then(|steps| transform(kernel, &steps)).map_err(|refusal| refusal.to_string())
+    Step::parse_all(steps)
+        .and_then(|steps| transform(kernel, &steps))
+        .map_err(|refusal| refusal.to_string())
 }
 
 fn peak(kernel: &Kernel, name: &str) -> u128 {

@@ -18,8 +18,11 @@ fn a_kernel_keeps_its_peaks_through_the_notation() {
     (0..30).into_par_iter().for_each(|seed| {
         let kernel = generate(Family::ALL[seed % 2], seed as u64).kernel().unwrap();
         let context = Context::new().unwrap();
-        let text = notation::relations(&Program::new(&context, &kernel, Sizes::Values).unwrap()).unwrap().to_string();
-        let read = notation::read(Path::new("k.isl"), &text, &[]).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+        let text = notation::relations(&Program::new(&context, &kernel, Sizes::Values).unwrap())
+            .unwrap()
+            .to_string();
+        let read = notation::read(Path::new("k.isl"), &text, &[])
+            .unwrap_or_else(|fault| panic!("{fault}\n{text}"));
         assert_eq!(peaks(&read), peaks(&kernel), "{text}");
     });
 }
@@ -28,21 +31,29 @@ fn a_kernel_keeps_its_peaks_through_the_notation() {
 fn a_compilers_own_relations_are_read() {
     let text = "# array A double[999] temporary\r\nDomain := [n] -> { P[i] : 0 <= i < n; C[i] : 2 <= i < n };\r\n\
         Write := { P[i] -> A[i]; C[i] -> out[i] };\r\nRead := { C[i] -> A[j] : i - 2 <= j <= i };\r\nSchedule := { P[i] -> [i]; C[i] -> [i, 1] };";
-    let read = |text: &str, values: &[(String, i128)]| notation::read(Path::new("k.isl"), text, values);
+    let read =
+        |text: &str, values: &[(String, i128)]| notation::read(Path::new("k.isl"), text, values);
     assert_eq!(peaks(&read(text, &[("n".into(), 50)]).unwrap()).1, [3, 48]);
     let missing = read(text, &[]).unwrap_err().diagnostic;
     assert_eq!((missing.message.as_str(), missing.span.line), ("the size `n` has no value", 2));
-    assert!(read(&text.replace("P[i] -> [i]; ", ""), &[("n".into(), 50)]).unwrap_err().to_string().contains("no time"));
+    assert!(
+        read(&text.replace("P[i] -> [i]; ", ""), &[("n".into(), 50)])
+            .unwrap_err()
+            .to_string()
+            .contains("no time")
+    );
 }
 
 #[test]
 fn dependences_have_distances_directions_and_levels() {
-    let (kernel, context) = (fixture("pitfalls/tile_antidependence", &[]).kernel, Context::new().unwrap());
+    let (kernel, context) =
+        (fixture("pitfalls/tile_antidependence", &[]).kernel, Context::new().unwrap());
     let program = Program::new(&context, &kernel, Sizes::Values).unwrap();
     let mut found = Vec::new();
     for dependence in program.direct_dependences().unwrap() {
         for own in program.distances(&dependence).unwrap() {
-            let parts: Vec<_> = own.directions.iter().map(|own| (own.0.single().unwrap(), own.symbol())).collect();
+            let parts: Vec<_> =
+                own.directions.iter().map(|own| (own.0.single().unwrap(), own.symbol())).collect();
             found.push((dependence.kind, own.level, parts));
         }
     }

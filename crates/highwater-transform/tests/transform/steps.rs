@@ -95,16 +95,22 @@ fn the_band_shrinks_as_in_the_paper() {
 
 #[test]
 fn a_refusal_has_two_lines_and_two_iterations() {
-    let refusal = apply(&fixture("pitfalls/tile_antidependence", &[]).kernel, "interchange L1 L2").unwrap_err();
+    let refusal = apply(&fixture("pitfalls/tile_antidependence", &[]).kernel, "interchange L1 L2")
+        .unwrap_err();
     let witness = "S1 (line 6) at (i = 0, j = 4) reads an element before S2 (line 7) at (i = 1, j = 2) overwrites it";
     assert!(refusal.contains("anti dependence on `io`") && refusal.contains(witness), "{refusal}");
 }
 
 #[test]
 fn sizes_stay_names_unless_a_step_is_legal_only_for_their_values() {
-    let source = from_text("#define N 8\nvoid f(int a[99], int b[99]) { for (int i = 0; i < N; i++) a[i] = a[i + 8]; for (int i = 0; i < N; i++) b[i] = i; }");
+    let source = from_text(
+        "#define N 8\nvoid f(int a[99], int b[99]) { for (int i = 0; i < N; i++) a[i] = a[i + 8]; for (int i = 0; i < N; i++) b[i] = i; }",
+    );
     let text = |steps: &str| source.rewritten_text(&apply(&source.kernel, steps).unwrap()).unwrap();
-    assert!(!text("reverse L2").contains("_Static_assert") && text("reverse L2").contains("i = N - 1; i >= 0; i--"));
+    assert!(
+        !text("reverse L2").contains("_Static_assert")
+            && text("reverse L2").contains("i = N - 1; i >= 0; i--")
+    );
     assert!(text("reverse L1").contains("_Static_assert(N == 8"));
 }
 
@@ -135,7 +141,9 @@ fn locals_of_a_loop_and_statements_that_data_controls_move_with_it() {
            for (int i = 0; i < 6; i++) { k = k * 3 % 7; a[i][0] = k; }
          }",
     );
-    for (steps, copies) in [("interchange L1 L2", 1), ("tile L1 2,2", 1), ("distribute L1", 42), ("peel L4 1", 1)] {
+    for (steps, copies) in
+        [("interchange L1 L2", 1), ("tile L1 2,2", 1), ("distribute L1", 42), ("peel L4 1", 1)]
+    {
         let result = apply(&source.kernel, steps).expect(steps);
         source.compare(&result, Scrutiny::Full).expect(steps);
         assert_eq!(peak(&result, "t"), copies, "{steps}");
@@ -146,9 +154,19 @@ fn locals_of_a_loop_and_statements_that_data_controls_move_with_it() {
 #[test]
 fn a_schedule_is_checked_and_applied() {
     let source = fixture("papers/jacobi_1d", &["-D", "N=20", "-D", "STEPS=5"]);
-    let apply = |text: &str| transform(&source.kernel, &[Step::Schedule(text.into())]).map_err(|refusal| refusal.to_string());
-    source.compare(&apply("{ S1[t,i] -> [t,2t+i,0]; S2[t,i] -> [t,2t+i+1,1] }").unwrap(), Scrutiny::Full).unwrap();
-    source.compare(&apply("{ S1[t,i] -> [2t,N-i]; S2[t,i] -> [2t+1] }").unwrap(), Scrutiny::Outputs).unwrap();
+    let apply = |text: &str| {
+        transform(&source.kernel, &[Step::Schedule(text.into())])
+            .map_err(|refusal| refusal.to_string())
+    };
+    source
+        .compare(
+            &apply("{ S1[t,i] -> [t,2t+i,0]; S2[t,i] -> [t,2t+i+1,1] }").unwrap(),
+            Scrutiny::Full,
+        )
+        .unwrap();
+    source
+        .compare(&apply("{ S1[t,i] -> [2t,N-i]; S2[t,i] -> [2t+1] }").unwrap(), Scrutiny::Outputs)
+        .unwrap();
     for (text, reason) in [
         ("{ S1[t,i] -> [t,i,0]; S2[t,i] -> [t,i,1] }", "illegal"),
         ("{ S1[t,i] -> [t,i] }", "no time"),

@@ -95,10 +95,12 @@ struct Relations {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
-    let (report, relations) = describe(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
+    let (report, relations) =
+        describe(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
     match arguments.kernel.format {
         Format::Text => {
-            let comments: String = report.tables().lines().map(|line| format!("#{line}\n")).collect();
+            let comments: String =
+                report.tables().lines().map(|line| format!("#{line}\n")).collect();
             output::print(&format!("{comments}\n{relations}"))?;
         }
         Format::Json => output::print_json(&Named::new(&kernel, report))?,
@@ -109,7 +111,9 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
 fn describe(kernel: &Kernel) -> Result<(Report<'_>, notation::Relations), Refusal> {
     let context = Context::new()?;
     let program = Program::new(&context, kernel, Sizes::Values)?;
-    let (relations, name) = (notation::relations(&program)?, |position: usize| program.statements()[position].name.clone());
+    let (relations, name) = (notation::relations(&program)?, |position: usize| {
+        program.statements()[position].name.clone()
+    });
     let loops = program.loops()?.into_iter().map(|own| Loop {
         name: own.name,
         label: own.label,
@@ -122,7 +126,11 @@ fn describe(kernel: &Kernel) -> Result<(Report<'_>, notation::Relations), Refusa
         name: own.name.clone(),
         label: own.label.clone(),
         line: own.span.line,
-        iterators: own.iterators.iter().map(|&iterator| program.kernel()[iterator].name.clone()).collect(),
+        iterators: own
+            .iterators
+            .iter()
+            .map(|&iterator| program.kernel()[iterator].name.clone())
+            .collect(),
         runs: own.domain.size().ok(),
     });
     let mut dependences = Vec::new();
@@ -137,11 +145,16 @@ fn describe(kernel: &Kernel) -> Result<(Report<'_>, notation::Relations), Refusa
             level: own.level,
         }));
     }
-    let unions = relations.unions.iter().map(|(name, parts)| (*name, format!("{{ {} }}", parts.join("; "))));
+    let unions =
+        relations.unions.iter().map(|(name, parts)| (*name, format!("{{ {} }}", parts.join("; "))));
     let report = Report {
         loops: loops.collect(),
         statements: statements.collect(),
-        accesses: program.statements().iter().flat_map(|own| accesses(program.kernel(), own)).collect(),
+        accesses: program
+            .statements()
+            .iter()
+            .flat_map(|own| accesses(program.kernel(), own))
+            .collect(),
         dependences,
         isl: Relations { arrays: relations.arrays.clone(), unions: unions.collect() },
         format: saved::FORMAT,
@@ -159,9 +172,17 @@ fn accesses(kernel: &Kernel, statement: &Instruction<'_>) -> Vec<Access> {
             ExprKind::Assign { op: None, .. } => &["write"],
             _ => &["read", "write"],
         };
-        let element = highwater_emit::expression(kernel, &Expr::new(ExprKind::Load(place.clone()), part.ty, part.span));
+        let element = highwater_emit::expression(
+            kernel,
+            &Expr::new(ExprKind::Load(place.clone()), part.ty, part.span),
+        );
         let (statement, variable) = (&statement.name, &kernel[place.variable].name);
-        found.extend(kinds.iter().map(|kind| Access { statement: statement.clone(), variable: variable.clone(), kind, element: element.clone() }));
+        found.extend(kinds.iter().map(|kind| Access {
+            statement: statement.clone(),
+            variable: variable.clone(),
+            kind,
+            element: element.clone(),
+        }));
     };
     statement.body.iter().for_each(|part| part.walk_expressions(&mut add));
     found
@@ -169,20 +190,40 @@ fn accesses(kernel: &Kernel, statement: &Instruction<'_>) -> Vec<Access> {
 
 impl Report<'_> {
     fn tables(&self) -> String {
-        let titled = |name: &str, label: &Option<String>| label.iter().fold(name.to_owned(), |name, label| format!("{name} ({label})"));
+        let titled = |name: &str, label: &Option<String>| {
+            label.iter().fold(name.to_owned(), |name, label| format!("{name} ({label})"))
+        };
         let loops = self.loops.iter().map(|own| {
             let carries = if own.parallel { "nothing" } else { "a dependence" };
-            vec!["  ".repeat(own.depth) + &titled(&own.name, &own.label), own.line.to_string(), carries.into(), own.statements.join(" ")]
+            vec![
+                "  ".repeat(own.depth) + &titled(&own.name, &own.label),
+                own.line.to_string(),
+                carries.into(),
+                own.statements.join(" "),
+            ]
         });
         let statements = self.statements.iter().map(|own| {
             let elements = |kind: &str| {
-                let chosen = self.accesses.iter().filter(|access| access.statement == own.name && access.kind == kind);
+                let chosen = self
+                    .accesses
+                    .iter()
+                    .filter(|access| access.statement == own.name && access.kind == kind);
                 chosen.map(|access| access.element.as_str()).collect::<Vec<_>>().join(", ")
             };
-            vec![titled(&own.name, &own.label), own.line.to_string(), own.iterators.join(", "), elements("write"), elements("read")]
+            vec![
+                titled(&own.name, &own.label),
+                own.line.to_string(),
+                own.iterators.join(", "),
+                elements("write"),
+                elements("read"),
+            ]
         });
         let dependences = self.dependences.iter().map(|own| {
-            let distance: Vec<_> = own.distance.iter().map(|own| own.map_or("*".into(), |own| own.to_string())).collect();
+            let distance: Vec<_> = own
+                .distance
+                .iter()
+                .map(|own| own.map_or("*".into(), |own| own.to_string()))
+                .collect();
             vec![
                 own.kind.to_owned(),
                 own.variable.clone().unwrap_or("(calls)".into()),
@@ -195,7 +236,11 @@ impl Report<'_> {
         [
             table(&["loop", "line", "carries", "statements"], 4, loops.collect()),
             table(&["statement", "line", "iterators", "writes", "reads"], 5, statements.collect()),
-            table(&["dependence", "on", "between", "distance", "direction", "level"], 6, dependences.collect()),
+            table(
+                &["dependence", "on", "between", "distance", "direction", "level"],
+                6,
+                dependences.collect(),
+            ),
         ]
         .join("\n")
     }
