@@ -1,5 +1,6 @@
 //! Development tasks.
 
+mod banks;
 mod bench;
 mod chain;
 mod corpus;
@@ -24,6 +25,8 @@ enum Task {
     Chain(chain::Arguments),
     /// Time the estimator beside barvinok, and list its accuracy.
     BenchEstimator(estimator::Arguments),
+    /// List what each strategy of `banks` saves, and time its simulator.
+    BenchBanks(banks::Arguments),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -32,6 +35,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Bench(arguments) => bench::run(&arguments)?,
         Task::Chain(arguments) => chain::run(&arguments),
         Task::BenchEstimator(arguments) => estimator::run(&arguments)?,
+        Task::BenchBanks(arguments) => banks::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -81,6 +81,11 @@ impl Source {
         Ok(Self { kernel, text: std::fs::read(path)?, path: path.into(), options, scratch })
     }
 
+    /// The bytes of the file.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
     fn original(&self) -> Original<'_> {
         Original { source: &self.text, kernel: &self.kernel }
     }

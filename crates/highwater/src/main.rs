@@ -1,6 +1,7 @@
 //! The `highwater` command.
 
 mod analyze;
+mod banks;
 mod contract;
 mod diagnostics;
 mod explore;
@@ -54,6 +55,8 @@ enum Command {
     Explore(explore::Arguments),
     /// Find parallel loops, and write OpenMP.
     Parallelize(parallelize::Arguments),
+    /// Place arrays and order loops so that memory banks can sleep, and simulate the energy.
+    Banks(banks::Arguments),
     /// Write one HTML page with the trace, pictures, mappings and savings, or compare two files.
     Report(report::Arguments),
     #[command(flatten)]
@@ -96,6 +99,7 @@ fn run(command: &Command) -> Result<Verdict, Failure> {
         Command::Parallelize(arguments) => parallelize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Reference(command) => reference::run(command),
+        Command::Banks(arguments) => banks::run(arguments),
     }
 }
 

@@ -8,7 +8,9 @@ use schemars::{JsonSchema, Schema};
 
 use crate::diagnostics::Failure;
 use crate::output::{self, Named, Versioned};
-use crate::{Cli, Verdict, analyze, contract, explore, map, model, parallelize, report, transform};
+use crate::{
+    Cli, Verdict, analyze, banks, contract, explore, map, model, parallelize, report, transform,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -32,6 +34,7 @@ pub enum Outcome {
     Transform,
     Explore,
     Parallelize,
+    Banks,
     Report,
 }
 
@@ -52,6 +55,7 @@ impl Outcome {
             Self::Transform => of::<Named<'_, transform::Report>>(),
             Self::Explore => of::<Named<'_, explore::Report<'_>>>(),
             Self::Parallelize => of::<Named<'_, parallelize::Report>>(),
+            Self::Banks => of::<banks::Report<'_>>(),
             Self::Report => of::<Named<'_, report::Written>>(),
         }
     }

@@ -51,7 +51,7 @@ impl OutputArguments {
         write_files(&files)
     }
 
-    fn is_wanted(&self) -> bool {
+    pub fn is_wanted(&self) -> bool {
         self.output.is_some() || self.testbench.is_some()
     }
 }

@@ -37,7 +37,7 @@ fn microseconds<T>(mut task: impl FnMut() -> T) -> f64 {
     times[times.len() / 2].as_secs_f64() * 1e6
 }
 
-fn table(header: &[&str]) -> Table {
+pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
     table.load_style(presets::ASCII_MARKDOWN).set_header(header);
     table

@@ -1,12 +1,10 @@
 //! Where the kernels come from: fixtures, folders of C, and the generator.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use highwater_frontend::Options;
 use highwater_model::Kernel;
-use highwater_testkit::{Family, Sample, Truth, generate};
+use highwater_testkit::{Family, Sample, Source as Text, Truth, generate};
 
 use super::Arguments;
 use crate::corpus::Corpus;
@@ -34,7 +32,7 @@ pub struct Case {
 
 pub enum Source {
     Fixture(Fixture),
-    File(PathBuf, Options),
+    File(PathBuf, Vec<String>),
     Generated { family: Family, seed: u64, as_c: bool },
 }
 
@@ -48,6 +46,8 @@ pub enum Known {
 pub struct Loaded {
     pub kernel: Kernel,
     pub known: Known,
+    /// Its C file, if it was read from one.
+    pub text: Option<Text>,
 }
 
 pub fn gather(arguments: &Arguments) -> Result<Vec<Case>> {
@@ -62,12 +62,12 @@ pub fn gather(arguments: &Arguments) -> Result<Vec<Case>> {
         let corpus = Corpus::find(dir)?;
         ensure!(!corpus.files.is_empty(), "{} holds no C file", dir.display());
         for file in &corpus.files {
-            let mut options = Options::default();
-            options.include_dirs =
-                [arguments.include_dirs.clone(), corpus.include_dirs(file)].concat();
-            options.defines.clone_from(&arguments.defines);
+            let dirs = [arguments.include_dirs.clone(), corpus.include_dirs(file)].concat();
+            let dirs = dirs.iter().flat_map(|dir| ["-I".to_owned(), dir.display().to_string()]);
+            let defines = arguments.defines.iter().flat_map(|it| ["-D".to_owned(), it.clone()]);
+            let flags = dirs.chain(defines).collect();
             let (group, name) = (dir.display().to_string(), file.display().to_string());
-            cases.push(Case { group, name, source: Source::File(file.clone(), options) });
+            cases.push(Case { group, name, source: Source::File(file.clone(), flags) });
         }
     }
     for seed in (arguments.first_seed..u64::MAX).take(arguments.seeds.try_into()?) {
@@ -90,13 +90,8 @@ impl Case {
 
     pub fn load(&self) -> Result<Loaded> {
         Ok(match &self.source {
-            Source::Fixture(it) => {
-                Loaded { kernel: it.kernel()?, known: Known::Listed(it.clone()) }
-            }
-            Source::File(path, options) => Loaded {
-                kernel: highwater_frontend::read(path, options)?.kernel,
-                known: Known::Nothing,
-            },
+            Source::Fixture(it) => Loaded::read(it.source()?, Known::Listed(it.clone())),
+            Source::File(path, flags) => Loaded::read(Text::read(path, flags)?, Known::Nothing),
             &Source::Generated { family, seed, as_c } => {
                 load_sample(&generate(family, seed), as_c)?
             }
@@ -104,15 +99,17 @@ impl Case {
     }
 }
 
+impl Loaded {
+    fn read(text: Text, known: Known) -> Self {
+        Self { kernel: text.kernel.clone(), known, text: Some(text) }
+    }
+}
+
 /// The model of `sample`, through the front end if `as_c`.
 pub fn load_sample(sample: &Sample, as_c: bool) -> Result<Loaded> {
     let known = Known::Oracle(sample.truth());
-    if !as_c {
-        return Ok(Loaded { kernel: sample.kernel()?, known });
-    }
-    let mut file = tempfile::Builder::new().suffix(".c").tempfile()?;
-    file.write_all(sample.to_c().as_bytes())?;
-    let mut options = Options::default();
-    (options.temporaries, options.streams) = (sample.temporaries(), sample.streams());
-    Ok(Loaded { kernel: highwater_frontend::read(file.path(), &options)?.kernel, known })
+    Ok(match as_c {
+        true => Loaded::read(Text::from_sample(sample)?, known),
+        false => Loaded { kernel: sample.kernel()?, known, text: None },
+    })
 }

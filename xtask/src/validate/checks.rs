@@ -18,6 +18,7 @@ pub const CHECKS: &[Check] = &[
     Check { name: "known-peaks", faults: known_peaks },
     Check { name: "agreement", faults: agreement },
     Check { name: "warnings", faults: warnings },
+    Check { name: "banks", faults: super::banks::faults },
 ];
 
 fn panics(subject: &Subject) -> Vec<String> {

@@ -3,6 +3,7 @@
 //! A [`Case`] gives a kernel, the engines' answers make it a [`Subject`], and each of the
 //! [`CHECKS`] judges that. To add a check, add a function to that list.
 
+mod banks;
 mod cases;
 mod checks;
 mod report;

@@ -28,8 +28,9 @@ pub fn reproduce(
         let small = generate(family, seed).shrink(|sample| faults(sample).is_some());
         (faults(&small), small.to_c())
     } else {
-        let faults =
-            |kernel: &Kernel| faults(Ok(Loaded { kernel: kernel.clone(), known: Known::Nothing }));
+        let faults = |kernel: &Kernel| {
+            faults(Ok(Loaded { kernel: kernel.clone(), known: Known::Nothing, text: None }))
+        };
         let Some(loaded) = case.load().ok().filter(|it| faults(&it.kernel).is_some()) else {
             return Ok(None);
         };

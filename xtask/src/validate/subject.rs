@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use highwater_model::affine::AffineKernel;
 use highwater_model::{Kernel, Refusal, Storage};
+use highwater_testkit::Source;
 
 use super::cases::{Known, Loaded};
 
@@ -31,7 +32,7 @@ impl Default for Engines {
 }
 
 pub enum Outcome {
-    Answered(Storage, Duration),
+    Answered(Box<Storage>, Duration),
     Refused(Refusal, Duration),
     Panicked,
     Skipped,
@@ -41,7 +42,7 @@ impl Outcome {
     fn of(engine: Engine, kernel: &Kernel) -> Self {
         let start = Instant::now();
         match catch_unwind(AssertUnwindSafe(|| engine(kernel))) {
-            Ok(Ok(storage)) => Self::Answered(storage, start.elapsed()),
+            Ok(Ok(storage)) => Self::Answered(Box::new(storage), start.elapsed()),
             Ok(Err(refusal)) => Self::Refused(refusal, start.elapsed()),
             Err(_) => Self::Panicked,
         }
@@ -69,20 +70,23 @@ impl Outcome {
 pub struct Subject {
     pub kernel: Kernel,
     pub known: Known,
+    pub text: Option<Source>,
     pub estimate: Outcome,
     pub exact: Outcome,
     pub replay: Outcome,
 }
 
 impl Subject {
-    pub fn new(Loaded { kernel, known }: Loaded, engines: &Engines) -> Self {
-        let is_long = !matches!(known, Known::Oracle(_)) && is_long(&kernel);
+    pub fn new(Loaded { kernel, known, text }: Loaded, engines: &Engines) -> Self {
+        let is_long =
+            !matches!(known, Known::Oracle(_)) && takes_more_steps(&kernel, MAX_REPLAYED_STEPS);
         Self {
             estimate: Outcome::of(engines.estimate, &kernel),
             exact: Outcome::of(engines.exact, &kernel),
             replay: if is_long { Outcome::Skipped } else { Outcome::of(engines.replay, &kernel) },
             kernel,
             known,
+            text,
         }
     }
 
@@ -97,9 +101,9 @@ impl Subject {
     }
 }
 
-fn is_long(kernel: &Kernel) -> bool {
+pub fn takes_more_steps(kernel: &Kernel, limit: i128) -> bool {
     let steps = AffineKernel::new(kernel)
         .ok()
         .and_then(|view| highwater_polyhedral::count_steps(&view).ok()?.evaluate(&[]).ok());
-    steps.is_some_and(|steps| steps > MAX_REPLAYED_STEPS)
+    steps.is_some_and(|steps| steps > limit)
 }

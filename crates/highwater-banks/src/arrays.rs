@@ -1,0 +1,146 @@
+//! The arrays that a kernel touches, and the parts of them that cross its boundary.
+
+use highwater_math::{Error, Interval};
+use highwater_model::affine::{Access, AffineKernel};
+use highwater_model::skeleton::{AccessKind, DoubtKind};
+use highwater_model::{Cause, Diagnostic, Kernel, Refusal, Role, StatementKind, VariableId};
+use highwater_polyhedral::{Context, Schedule};
+
+/// All arrays together may take this many bytes, which keeps addresses far from overflow.
+const MAX_BYTES: i128 = 1 << 50;
+
+/// The least and the greatest index in each dimension.
+pub(crate) type Bounds = Vec<(i128, i128)>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Array {
+    pub variable: VariableId,
+    /// Behind a pointer, the outermost is as far as the kernel reaches.
+    pub extents: Vec<i128>,
+    pub element_bytes: i128,
+    /// What must be copied to a new layout before the kernel.
+    pub incoming: Option<Bounds>,
+    /// What must be copied back after it.
+    pub outgoing: Option<Bounds>,
+}
+
+impl Array {
+    pub fn bytes(&self) -> i128 {
+        self.extents.iter().fold(self.element_bytes, |bytes, &extent| bytes.saturating_mul(extent))
+    }
+}
+
+/// The touched arrays in the kernel's order. It refuses a kernel whose trace depends on data, or
+/// that leaves an array.
+pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
+    let view = AffineKernel::new(&without_tables(kernel))?;
+    if let Some(&size) = view.parameters.first() {
+        return Err(Refusal::missing_size(&kernel[size]));
+    }
+    let context = Context::new()?;
+    let schedule = Schedule::new(&context, &view)?;
+    let mut reached: Vec<[Option<Bounds>; 2]> = vec![[None, None]; kernel.variables.len()];
+    for operation in schedule.operations() {
+        for access in operation.accesses.iter().filter(|access| !access.subscripts.is_empty()) {
+            refuse_unknown_trace(access)?;
+            let runs = operation.runs(access)?;
+            let ranges = access.subscripts.iter().map(|index| runs.range(index));
+            let Some(ranges) = ranges.collect::<Result<Option<Vec<_>>, _>>()? else { continue };
+            let Some(bounds) = inside(kernel, access, &ranges)? else { continue };
+            let [touched, written] = &mut reached[access.variable.0];
+            widen(touched, &bounds);
+            if access.kind == AccessKind::Write {
+                widen(written, &bounds);
+            }
+        }
+    }
+    let estimate = highwater_estimate::analyze(kernel).ok();
+    let mut arrays = Vec::new();
+    for ((id, variable), [touched, written]) in kernel.each_variable().zip(reached) {
+        let Some(touched) = touched else { continue };
+        // With no inputs, its peak is the number of elements that it writes.
+        let is_overwritten = estimate.as_ref().map(|all| &all.variables[id.0]).is_some_and(|own| {
+            own.role == Role::Output && own.precision.is_exact() && own.peak == volume(&touched)
+        });
+        let extents = extents(kernel, id).zip(&touched);
+        arrays.push(Array {
+            variable: id,
+            extents: extents.map(|(extent, (_, last))| extent.unwrap_or(last + 1)).collect(),
+            element_bytes: variable.ty.bytes().max(1).into(),
+            incoming: (variable.set_before && !is_overwritten || variable.constant)
+                .then_some(touched),
+            outgoing: written.filter(|_| variable.visible_after),
+        });
+    }
+    if arrays.iter().map(Array::bytes).fold(0, i128::saturating_add) > MAX_BYTES {
+        return Err(Refusal::new(Cause::Limit, "the arrays take more than 1 PiB", kernel.span));
+    }
+    Ok(arrays)
+}
+
+/// A warning for the first `if` on data, since the trace then holds both of its arms.
+pub(crate) fn data_branch(kernel: &Kernel) -> Option<Diagnostic> {
+    let mut found = None;
+    kernel.walk(|statement| match &statement.kind {
+        StatementKind::If { condition, .. } if !condition.is_control(kernel) => {
+            found.get_or_insert(condition.span);
+        }
+        _ => {}
+    });
+    let message = "this condition depends on data, so the energy counts both arms every time";
+    found.map(|span| Diagnostic::new(message, span))
+}
+
+/// `kernel` with its constant tables as plain arrays, none of whose accesses the view leaves out.
+pub(crate) fn without_tables(kernel: &Kernel) -> Kernel {
+    let mut plain = kernel.clone();
+    plain.variables.iter_mut().for_each(|variable| variable.constant = false);
+    plain
+}
+
+fn refuse_unknown_trace(access: &Access) -> Result<(), Refusal> {
+    match access.doubt.filter(|doubt| doubt.kind != DoubtKind::Branch) {
+        None => Ok(()),
+        Some(doubt) => {
+            let message = format!("the banks that are accessed are unknown: {}", doubt.reason());
+            Err(Refusal::new(Cause::Unsupported, message, doubt.span).with_help(
+                "put `#pragma scop` around the loops whose addresses do not depend on data",
+            ))
+        }
+    }
+}
+
+fn extents(kernel: &Kernel, id: VariableId) -> impl Iterator<Item = Option<i128>> {
+    kernel[id].extents.iter().map(|extent| extent.as_ref()?.constant(kernel))
+}
+
+/// The part of `ranges` within the array. Only an access that may not happen can have another.
+fn inside(
+    kernel: &Kernel,
+    access: &Access,
+    ranges: &[Interval],
+) -> Result<Option<Bounds>, Refusal> {
+    let mut bounds = Vec::new();
+    for (&range, extent) in ranges.iter().zip(extents(kernel, access.variable)) {
+        let valid = Interval { low: Some(0), high: extent.map(|extent| extent - 1) };
+        let (first, last) = range.ends().ok_or(Error::Unbounded)?;
+        if !valid.contains(range) && access.doubt.is_none() {
+            let name = &kernel[access.variable].name;
+            let message = format!("a subscript runs from {first} to {last}, which leaves `{name}`");
+            return Err(Refusal::new(Cause::Kernel, message, access.span)
+                .with_help("a new layout needs every subscript within its own dimension"));
+        }
+        bounds.push(range.intersect(valid).ends().filter(|(first, last)| first <= last));
+    }
+    Ok(bounds.into_iter().collect())
+}
+
+fn widen(bounds: &mut Option<Bounds>, more: &Bounds) {
+    for (own, more) in bounds.get_or_insert_with(|| more.clone()).iter_mut().zip(more) {
+        *own = (own.0.min(more.0), own.1.max(more.1));
+    }
+}
+
+fn volume(bounds: &Bounds) -> u128 {
+    bounds.iter().fold(1, |volume, (first, last)| volume.saturating_mul(last.abs_diff(*first) + 1))
+}

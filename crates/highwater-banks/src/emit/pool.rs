@@ -1,0 +1,127 @@
+//! The one object that holds every array, and the macros that index it.
+
+use std::collections::HashMap;
+
+use highwater_model::{
+    Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span, Type,
+    Variable, VariableId,
+};
+
+use super::names::Names;
+use crate::{Layout, Placement};
+
+/// The greatest alignment that object files can ask for.
+const MAX_ALIGNMENT: u64 = 1 << 28;
+
+pub(super) struct Pool<'a> {
+    layout: &'a Layout,
+    name: String,
+    /// Each type of element, with its name in C and the C name of the pool as an array of it.
+    views: Vec<(Type, &'static str, String)>,
+    /// For each placed array, the macro of an element and the macro of its index.
+    macros: HashMap<VariableId, [String; 2]>,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(kernel: &Kernel, layout: &'a Layout, names: &mut Names) -> Result<Self, Refusal> {
+        if layout.bytes() > i32::MAX as u64 {
+            let message = "a static object for the banks can have at most 2 GiB";
+            return Err(Refusal::new(Cause::Limit, message, kernel.span));
+        }
+        let name = names.claim(&format!("{}_banks", kernel.name));
+        let mut views: Vec<(Type, _, _)> = Vec::new();
+        for array in kernel.variables.iter().filter(|own| !own.extents.is_empty()) {
+            let type_name = array.ty.c_name().ok_or_else(|| {
+                let message =
+                    format!("`{}` cannot be moved, since it holds no plain numbers", array.name);
+                Refusal::new(Cause::Unsupported, message, array.span)
+            })?;
+            if views.iter().all(|(known, ..)| *known != array.ty) {
+                views.push((array.ty, type_name, format!("{name}.{}", member(type_name))));
+            }
+        }
+        if let [(_, _, only)] = &mut views[..] {
+            only.clone_from(&name);
+        }
+        let macros = layout.placements.iter().map(|&Placement { variable, .. }| {
+            let element = names.claim(&format!("BANKED_{}", kernel[variable].name));
+            (variable, [element.clone(), names.claim(&format!("{element}_INDEX"))])
+        });
+        Ok(Self { layout, name, views, macros: macros.collect() })
+    }
+
+    /// The declaration and the macros. The pool starts a bank, and is no larger than the layout.
+    pub fn text(&self, kernel: &Kernel, bank_bytes: u64) -> String {
+        let bytes = self.layout.bytes();
+        let mut text = format!(
+            "/* The arrays of {}, laid out for banks of {bank_bytes} bytes. Link this at the start of a bank. */\n",
+            kernel.name
+        );
+        let declarator =
+            |name: &str, ty: Type| format!("{name}[{}]", (bytes / u64::from(ty.bytes())).max(1));
+        text += &match &self.views[..] {
+            [(ty, type_name, name)] => format!("static {type_name} {}", declarator(name, *ty)),
+            views => {
+                let members = views.iter().map(|&(ty, type_name, _)| {
+                    format!("  {type_name} {};\n", declarator(&member(type_name), ty))
+                });
+                let (name, members) = (&self.name, members.collect::<String>());
+                format!("static union highwater_arena_{name} {{\n{members}}} {name}")
+            }
+        };
+        let alignment = (1 << bank_bytes.trailing_zeros()).clamp(16, MAX_ALIGNMENT);
+        text += &format!(" __attribute__((aligned({alignment})));\n\n");
+        for placement in &self.layout.placements {
+            let [element, index] = &self.macros[&placement.variable];
+            let subscripts: Vec<_> =
+                (0..placement.extents.len()).map(|at| format!("i{at}")).collect();
+            let (subscripts, ty) = (subscripts.join(", "), kernel[placement.variable].ty);
+            let view = &self.views[self.view_of(ty)].2;
+            text += &format!(
+                "#define {index}({subscripts}) ({})\n",
+                placement.index_in(|at| format!("(i{at})"))
+            );
+            text += &format!("#define {element}({subscripts}) {view}[{index}({subscripts})]\n");
+        }
+        text
+    }
+
+    fn view_of(&self, ty: Type) -> usize {
+        self.views.iter().position(|view| view.0 == ty).unwrap_or(0)
+    }
+
+    /// Sends the accesses of `kernel` to the pool. `stands_for` gives the array whose place a
+    /// variable takes, if it does.
+    pub fn redirect(
+        &self,
+        kernel: &mut Kernel,
+        stands_for: impl Fn(VariableId) -> Option<VariableId>,
+    ) {
+        let types: Vec<_> = kernel.variables.iter().map(|variable| variable.ty).collect();
+        for (ty, _, name) in &self.views {
+            let mut view = Variable::new(name, *ty, vec![None], Scope::Global);
+            let path = vec![name.clone(), String::new()];
+            view.declaration = Some(Declaration::new(path, *ty, vec![None], Site::Shared));
+            kernel.variables.push(view);
+        }
+        let mut change = |expr: &mut Expr| {
+            let Some(place) = expr.place_mut() else { return false };
+            let Some(array) = stands_for(place.variable) else { return false };
+            let arguments = std::mem::take(&mut place.subscripts);
+            // An array with no place is named only by code that never runs.
+            place.subscripts =
+                vec![self.macros.get(&array).map_or(Integer::from(0).into_expr(), |[_, index]| {
+                    let call =
+                        ExprKind::Call { function: index.as_str().into(), arguments, pure: true };
+                    Expr::new(call, Type::INT, Span::default())
+                })];
+            place.variable = VariableId(types.len() + self.view_of(types[place.variable.0]));
+            true
+        };
+        kernel.body.iter_mut().for_each(|statement| statement.rewrite(&mut change));
+    }
+}
+
+fn member(type_name: &str) -> String {
+    format!("as_{}", type_name.trim_start_matches('_').replace(' ', "_"))
+}

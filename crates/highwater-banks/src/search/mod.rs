@@ -1,0 +1,256 @@
+//! The search of [`Strategy::Best`](crate::Strategy::Best).
+//!
+//! It climbs by simulated energy, in turn over layouts with the loops fixed, and over loops with a
+//! few likely layouts for each. Its work is capped by a count, so a result does not depend on the
+//! machine.
+
+mod moves;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use highwater_model::Refusal;
+use moves::Moves;
+use rayon::prelude::*;
+
+use crate::arrays::Array;
+use crate::layout::{Design, Order};
+use crate::locality;
+use crate::memory::Banks;
+use crate::reorder::{Alternatives, Reorderer, Variant};
+use crate::simulate::Run;
+use crate::{Layout, Observer, Progress, Stage};
+
+/// The accesses that may be simulated one by one, which take a few seconds.
+const WORK: u64 = 400_000_000;
+
+/// What setting one simulation up costs for each reference, and one loop transformation, in the
+/// same units.
+const SETUP_WORK: u64 = 400;
+const REORDER_WORK: u64 = 2_000_000;
+
+/// A smaller relative gain is not worth a more intricate result.
+const LEAST_GAIN: f64 = 1e-3;
+
+/// This many candidates are simulated side by side.
+const BATCH: usize = 8;
+
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    pub variant: Variant,
+    pub design: Design,
+    pub layout: Layout,
+    energy_nj: f64,
+}
+
+impl Candidate {
+    pub fn saves_on(&self, energy_nj: f64) -> bool {
+        self.energy_nj < energy_nj * (1.0 - 1e-9)
+    }
+
+    /// Takes `other` if that is clearly better.
+    fn adopt(&mut self, other: Option<Self>) -> bool {
+        let better = other.filter(|other| other.saves_on(self.energy_nj * (1.0 - LEAST_GAIN)));
+        better.map(|better| *self = better).is_some()
+    }
+}
+
+pub(crate) struct Search<'a> {
+    reorderer: &'a Reorderer<'a>,
+    arrays: &'a [Array],
+    banks: &'a Banks,
+    observer: Observer<'a>,
+    spent: u64,
+    /// No batch starts once this much is spent.
+    limit: u64,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        reorderer: &'a Reorderer<'a>,
+        arrays: &'a [Array],
+        banks: &'a Banks,
+        observer: Observer<'a>,
+    ) -> Self {
+        Self { reorderer, arrays, banks, observer, spent: 0, limit: u64::MAX }
+    }
+
+    /// The cheapest candidate that is found. It is no worse than any of `starts`.
+    pub fn run(
+        mut self,
+        starts: Vec<(Variant, Design)>,
+        distributed: &Variant,
+    ) -> Result<Option<Candidate>, Refusal> {
+        if self.arrays.is_empty() {
+            return Ok(None);
+        }
+        let mut climbers: Vec<Candidate> = Vec::new();
+        for (variant, design) in starts {
+            climbers.extend(self.cheapest(&variant, vec![design])?);
+        }
+        self.limit = self.spent.saturating_add(WORK / 4);
+        climbers.extend(self.with_likely_layouts(distributed, None)?);
+        climbers.sort_by(|a, b| a.energy_nj.total_cmp(&b.energy_nj));
+        let mut distinct: Vec<Candidate> = Vec::new();
+        for climber in climbers {
+            if distinct.iter().all(|known| known.variant.steps != climber.variant.steps) {
+                distinct.push(climber);
+            }
+        }
+        let (end, count) = (self.spent.saturating_add(WORK), distinct.len());
+        for (done, climber) in distinct.iter_mut().enumerate() {
+            self.limit = self.spent + end.saturating_sub(self.spent) / (count - done) as u64;
+            self.climb(climber)?;
+            tracing::info!(energy = climber.energy_nj, steps = ?climber.variant.steps, spent = self.spent, "a climb ends");
+        }
+        Ok(distinct.into_iter().min_by(|a, b| a.energy_nj.total_cmp(&b.energy_nj)))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent >= self.limit
+    }
+
+    /// Tiles come last, since their sizes follow from the layout.
+    fn climb(&mut self, best: &mut Candidate) -> Result<(), Refusal> {
+        best.adopt(self.with_likely_layouts(&best.variant, Some(&best.design))?);
+        self.improve_layout(best)?;
+        while self.improve_order(best)? && self.improve_layout(best)? {}
+        while self.take_best(best, |reorderer, best| reorderer.fusions(&best.variant))? {}
+        let bank_bytes = self.banks.bytes;
+        while self.take_best(best, |reorderer, best| {
+            reorderer.tilings(&best.variant, &best.layout, bank_bytes)
+        })? {}
+        while self.improve_layout(best)? {}
+        Ok(())
+    }
+
+    /// One pass over the arrays, the busiest first, and one over the groups.
+    fn improve_layout(&mut self, best: &mut Candidate) -> Result<bool, Refusal> {
+        let (arrays, trace) = (self.arrays, Arc::clone(&best.variant.trace));
+        let (moves, mut has_gained) = (Moves { arrays, trace: &trace }, false);
+        let mut busiest = Vec::from_iter(0..arrays.len());
+        busiest.sort_by_cached_key(|&array| {
+            let own = trace.references.iter().filter(|own| own.variable == arrays[array].variable);
+            Reverse(own.map(|own| own.weight).sum::<u64>())
+        });
+        for array in busiest {
+            // Without a cache, only the outermost dimension decides the bank.
+            let mut orders = match self.banks.cache {
+                Some(_) => Order::permutations(&arrays[array]),
+                None => (0..arrays[array].extents.len())
+                    .map(|at| Order::led_by(&arrays[array], at))
+                    .collect(),
+            };
+            orders.push(best.design.orders[array].clone());
+            if !self.is_spent() {
+                has_gained |= best.adopt(
+                    self.cheapest(&best.variant, moves.of_array(&best.design, array, &orders))?,
+                );
+            }
+        }
+        let mut group = 0;
+        while group < best.design.groups.len() && !self.is_spent() {
+            has_gained |=
+                best.adopt(self.cheapest(&best.variant, moves.of_group(&best.design, group))?);
+            group += 1;
+        }
+        Ok(has_gained)
+    }
+
+    /// One pass over the nests. Reordering one leaves the names of all loops as they are.
+    fn improve_order(&mut self, best: &mut Candidate) -> Result<bool, Refusal> {
+        let mut has_gained = false;
+        if !self.is_spent() {
+            for changes in self.reorderer.reorderings(&best.variant) {
+                has_gained |= self.take_best(best, |_, _| changes)?;
+            }
+        }
+        Ok(has_gained)
+    }
+
+    /// Makes the one of some changes to the loops that gains most, if any gains.
+    fn take_best(
+        &mut self,
+        best: &mut Candidate,
+        changes: impl FnOnce(&Reorderer<'_>, &Candidate) -> Vec<Alternatives>,
+    ) -> Result<bool, Refusal> {
+        if self.is_spent() {
+            return Ok(false);
+        }
+        let (start, mut has_gained) = (best.clone(), false);
+        for alternatives in changes(self.reorderer, &start) {
+            if self.is_spent() {
+                break;
+            }
+            self.spent += REORDER_WORK + start.variant.trace.work;
+            let legal = alternatives
+                .iter()
+                .find_map(|steps| self.reorderer.extended(&start.variant, steps));
+            if let Some(variant) = legal {
+                has_gained |= best.adopt(self.with_likely_layouts(&variant, Some(&start.design))?);
+            }
+        }
+        Ok(has_gained)
+    }
+
+    /// The best of `known` and of the seeds for the orders that suit the loops of `variant`.
+    fn with_likely_layouts(
+        &mut self,
+        variant: &Variant,
+        known: Option<&Design>,
+    ) -> Result<Option<Candidate>, Refusal> {
+        let arrays = self.arrays;
+        let suited = locality::solve_layouts(&variant.trace, arrays, true)?.orders(arrays)?;
+        let moves = Moves { arrays, trace: &variant.trace };
+        let mut designs = Vec::from_iter(known.cloned());
+        designs.extend(moves.seeds(&suited));
+        if let Some(known) = known {
+            designs.push(Design { orders: suited, ..known.clone() });
+            designs.extend(moves.seeds(&known.orders));
+        }
+        self.cheapest(variant, designs)
+    }
+
+    /// The first of the cheapest of `designs`, as far as the work reaches.
+    fn cheapest(
+        &mut self,
+        variant: &Variant,
+        designs: Vec<Design>,
+    ) -> Result<Option<Candidate>, Refusal> {
+        let mut packed: Vec<(Design, Layout)> = Vec::new();
+        for design in designs {
+            let layout = design.pack(self.arrays, self.banks);
+            let layout = layout.filter(|layout| packed.iter().all(|known| known.1 != *layout));
+            packed.extend(layout.map(|layout| (design, layout)));
+        }
+        let (trace, banks, mut best) = (&*variant.trace, self.banks, None::<Candidate>);
+        for batch in packed.chunks(BATCH) {
+            if self.is_spent() {
+                break;
+            }
+            let runs = batch.par_iter().map(|(_, layout)| Run { trace, layout, banks }.energy());
+            for ((design, layout), (energy_nj, work)) in
+                batch.iter().zip(runs.collect::<Result<Vec<_>, _>>()?)
+            {
+                self.spent += work + SETUP_WORK * trace.references.len() as u64;
+                if best
+                    .as_ref()
+                    .is_none_or(|best| energy_nj < best.energy_nj * (1.0 - LEAST_GAIN / 10.0))
+                {
+                    best = Some(Candidate {
+                        variant: variant.clone(),
+                        design: design.clone(),
+                        layout: layout.clone(),
+                        energy_nj,
+                    });
+                }
+            }
+            (self.observer)(Progress {
+                stage: Stage::Search,
+                done: self.spent.min(WORK),
+                total: WORK,
+            });
+        }
+        Ok(best)
+    }
+}
