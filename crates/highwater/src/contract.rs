@@ -26,7 +26,7 @@ pub struct Arguments {
     folding: FoldingArguments,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct FoldingArguments {
     /// The family of mappings. The default is the smallest for each array.
     #[arg(long, value_parser = models())]
@@ -61,10 +61,10 @@ fn models() -> impl TypedValueParser<Value = Model> {
 pub struct Contraction {
     /// The kernel that the plan is for, which has its stream buffers.
     buffered: Kernel,
-    plan: Plan,
+    pub plan: Plan,
     storage: Option<Storage>,
     /// What the temporaries of the kernel as it was given declare.
-    bytes_before: u128,
+    pub bytes_before: u128,
     pub kernel: Kernel,
 }
 

@@ -56,7 +56,7 @@ pub struct Report<'a> {
     contraction: Option<contract::Report<'a>>,
 }
 
-fn search(
+pub fn search(
     kernel: &Kernel,
     candidates: usize,
     keeps_parallel: bool,

@@ -22,6 +22,9 @@ fn conforms(value: &Value, schema: &Value, root: &Value) -> bool {
     if let Some(options) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
         return options.iter().any(|option| conforms(value, option, root));
     }
+    if *schema == true || schema.is_object() && schema["type"].is_null() {
+        return true;
+    }
     let allows = |name: &str| schema["type"].to_string().contains(name);
     match value {
         Value::Object(entries) => {
@@ -50,6 +53,10 @@ fn each_result_conforms_to_its_schema() {
         ("sweep", "analyze wavefront.c --sweep N=4..8"),
         ("map", "map wavefront.c"),
         ("contract", "contract wavefront.c"),
+        ("model", "model wavefront.c"),
+        ("explore", "explore band_separate.c --contract"),
+        ("transform", "transform band_separate.c --apply reverse\tL2"),
+        ("parallelize", "parallelize matmul.c"),
     ];
     for (name, run) in runs {
         let [schema, result] = [format!("schema {name}"), format!("{run} --format json")]

@@ -41,6 +41,7 @@ fn the_page_is_self_contained_and_keeps_markup_as_text() {
         "&lt;/script&gt;&lt;b id=",
         "d=\"M0 1h8v1h-8z\"",
         "<b>128 B</b> to <b>32 B</b>",
+        "from <b>32 B</b> to <b>4 B</b>, by these steps:</p><p><code>fuse L1 L2",
     ] {
         assert!(page.contains(expected), "{expected}");
     }

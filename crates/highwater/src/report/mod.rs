@@ -6,19 +6,21 @@ mod sections;
 use std::path::PathBuf;
 
 use clap::Args;
-use highwater_mapping::{ArraySurvey, Plan};
+use highwater_mapping::ArraySurvey;
 use highwater_model::{Diagnostic, Kernel, Refusal, VariableId};
 use highwater_polyhedral::{History, Picture};
+use highwater_transform::{Exploration, Limits};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analyze::{self, Answer};
+use crate::contract::{Contraction, FoldingArguments};
 use crate::diagnostics::{self, Failure};
 use crate::input::{Input, KernelArguments};
 use crate::output::{self, Format, Named};
 use crate::plot::{Timeline, printable};
-use crate::{Verdict, rewrite};
+use crate::{Verdict, explore, rewrite};
 
 /// The largest arrays are drawn, each with at most this many pixels a side.
 const PICTURES: usize = 12;
@@ -49,7 +51,8 @@ struct Study {
     answer: Answer,
     missing_trace: Option<Refusal>,
     pictures: Result<Vec<(VariableId, Picture)>, Refusal>,
-    plan: Result<Plan, Refusal>,
+    contraction: Result<Contraction, Refusal>,
+    exploration: Result<Exploration, Refusal>,
     mappings: Result<Vec<ArraySurvey>, Refusal>,
 }
 
@@ -62,12 +65,26 @@ impl Study {
         warnings.extend(answer.storage.warnings.clone());
         let missing_trace = answer.require_trace(&kernel).err();
         let peaks = kernel.first_parallel_mark().is_none().then_some(&answer.storage);
-        let (mappings, plan) = rayon::join(
+        let (mappings, (contraction, exploration)) = rayon::join(
             || highwater_mapping::survey(&kernel, peaks, Default::default()),
-            || Plan::new(&kernel, &Default::default()),
+            || {
+                rayon::join(
+                    || FoldingArguments::default().contract(&kernel),
+                    || explore::search(&kernel, Limits::default().candidates, false),
+                )
+            },
         );
         let pictures = missing_trace.clone().map_or_else(|| pictures(&kernel), Err);
-        Ok(Self { kernel, warnings, answer, missing_trace, pictures, plan, mappings })
+        Ok(Self {
+            kernel,
+            warnings,
+            answer,
+            missing_trace,
+            pictures,
+            contraction,
+            exploration,
+            mappings,
+        })
     }
 
     fn file(&self) -> String {

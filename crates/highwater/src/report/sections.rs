@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use highwater_mapping::{ArraySurvey, Plan};
+use highwater_mapping::ArraySurvey;
 use highwater_model::{Diagnostic, Moment, Precision, Refusal, Role, Sample, Span, VariableId};
 use highwater_polyhedral::Picture;
+use highwater_transform::{Exploration, Step, Stop};
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -56,6 +57,7 @@ impl Study {
                 (self.variables())
                 (self.section("Live cells at each array's peak", &self.pictures, |all| self.gallery(all)))
                 (self.section("Mappings", &self.mappings, |all| self.foldings(all)))
+                (self.section("What another order would save", &self.exploration, |found| self.savings(found)))
             }
         }
     }
@@ -122,8 +124,11 @@ impl Study {
     }
 
     fn sizes(&self, id: VariableId) -> Sizes {
-        let own =
-            self.plan.iter().flat_map(|plan| &plan.temporaries).find(|own| own.variable == id);
+        let own = self
+            .contraction
+            .iter()
+            .flat_map(|own| &own.plan.temporaries)
+            .find(|own| own.variable == id);
         let allocated =
             own.map(|own| own.home.as_ref().map_or(own.declared, |home| home.cells.unsigned_abs()));
         let counts = [
@@ -166,9 +171,9 @@ impl Study {
                     }
                 }
             }
-            @match &self.plan {
-                Ok(Plan { bytes_before, bytes_after, .. }) => p {
-                    code { "highwater contract" } " takes the kernel's own temporaries from " b { (bytes(*bytes_before)) } " to " b { (bytes(*bytes_after)) }
+            @match &self.contraction {
+                Ok(contraction) => p {
+                    code { "highwater contract" } " takes the kernel's own temporaries from " b { (bytes(contraction.bytes_before)) } " to " b { (bytes(contraction.plan.bytes_after)) }
                     ", once they are folded and share memory. The caller's arrays exist anyway."
                 },
                 Err(refusal) => (self.missing(refusal)),
@@ -193,6 +198,25 @@ impl Study {
                     }
                 }
             }
+        }
+    }
+
+    fn savings(&self, found: &Exploration) -> Markup {
+        let steps: Vec<_> = found.steps.iter().map(Step::to_string).collect();
+        html! {
+            @if found.stop == Stop::NothingToSave {
+                p { "The kernel owns no array. " code { "--temp" } " and " code { "--stream" } " name those that the caller need not keep." }
+            } @else if steps.is_empty() {
+                p { "None of the " (counted(found.tried as u128, "order")) " that " code { "highwater explore" } " tried needs less memory." }
+            } @else {
+                p {
+                    code { "highwater explore --contract" } " brings the temporaries "
+                    @if let Ok(contraction) = &self.contraction { "from " b { (bytes(contraction.plan.bytes_after)) } " " }
+                    "to " b { (bytes(found.owned_bytes)) } ", by these steps:"
+                }
+                p { code { (steps.join("; ")) } }
+            }
+            @if found.stop == Stop::WorkLimit { p.hint { "The search stopped early; " code { "explore --work" } " lets it go on." } }
         }
     }
 
@@ -238,7 +262,7 @@ fn runs(picture: &Picture) -> String {
 
 /// Both kernels' figures, with variables matched by name.
 pub(super) fn comparison(first: &Study, second: &Study) -> Markup {
-    let both = [first, second];
+    let (both, in_bytes) = ([first, second], |count: u128| (count, bytes(count)));
     let mut names: Vec<&str> = Vec::new();
     for name in both
         .iter()
@@ -264,8 +288,9 @@ pub(super) fn comparison(first: &Study, second: &Study) -> Markup {
                 let peak = &study.answer.storage.bytes;
                 Some((peak.value, bounded(bytes(peak.value), &peak.precision)))
             }))
-            (row(html! { b { "temporaries as declared" } }, &|study| study.plan.as_ref().ok().map(|plan| (plan.bytes_before, bytes(plan.bytes_before)))))
-            (row(html! { b { "temporaries once folded" } }, &|study| study.plan.as_ref().ok().map(|plan| (plan.bytes_after, bytes(plan.bytes_after)))))
+            (row(html! { b { "temporaries as declared" } }, &|study| Some(in_bytes(study.contraction.as_ref().ok()?.bytes_before))))
+            (row(html! { b { "temporaries once folded" } }, &|study| Some(in_bytes(study.contraction.as_ref().ok()?.plan.bytes_after))))
+            (row(html! { b { "temporaries once reordered too" } }, &|study| Some(in_bytes(study.exploration.as_ref().ok()?.owned_bytes))))
             @for name in names {
                 (row(html! { "live in " code { (name) } }, &|study| {
                     let id = study.live_variables().find(|&id| study.kernel[id].name == name)?;
