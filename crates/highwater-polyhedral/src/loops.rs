@@ -3,7 +3,7 @@
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{
-    ControlId, Expr, ExprKind, ForLoop, Integer, Span, Statement, StatementKind, Type,
+    BinaryOp, ControlId, Expr, ExprKind, ForLoop, Integer, Span, Statement, StatementKind, Type,
 };
 
 use crate::isl::ast::{self, Tree, Value};
@@ -14,6 +14,11 @@ pub trait LoopSink {
     /// Whether the loop over `dimension` that holds `statement` is better written with the
     /// opposite of time as its iterator.
     fn descends(&self, _statement: usize, _dimension: usize) -> bool {
+        false
+    }
+
+    /// Whether that loop's condition should be one comparison of its iterator, as OpenMP needs.
+    fn needs_one_bound(&self, _statement: usize, _dimension: usize) -> bool {
         false
     }
 
@@ -122,7 +127,12 @@ impl<S: LoopSink> Writer<'_, S> {
         let iterator = self.sink.open(statement, dimension, ty);
         let name = Expr::new(ExprKind::Control(iterator), ty, Span::default());
         self.values[at] = (Integer::new(name.clone(), tested), sign);
-        let condition = self.condition(condition)?.into_expr();
+        let end = self.sink.needs_one_bound(statement, dimension).then(|| self.end(condition, Var(at), sign));
+        let condition = match end.transpose()?.flatten() {
+            Some(end) => self.values[at].0.clone().compare(if sign > 0 { BinaryOp::Less } else { BinaryOp::Greater }, end),
+            None => self.condition(condition)?,
+        };
+        let condition = condition.into_expr();
         self.values[at] = (Integer::new(name, inside.times(sign)), sign);
         let header =
             ForLoop::new(iterator, start.into_type(ty), condition, sign * step, self.list(body)?);
@@ -157,6 +167,22 @@ impl<S: LoopSink> Writer<'_, S> {
                 self.reach(part, var).map(|own| all.intersect(own))
             })?,
             _ => Interval::default(),
+        })
+    }
+
+    /// `sign` times the least `var` that fails `condition`, if that only bounds it from above.
+    fn end(&self, condition: &Condition, var: Var, sign: i128) -> Result<Option<Integer>> {
+        Ok(match condition {
+            Condition::NonNegative(form) if form.coefficient(var) < 0 && !form.uses_in_floor(var) => {
+                let factor = -form.coefficient(var);
+                let last = form.plus_times(&Affine::var(var), factor)?.floor_div(factor)?;
+                Some(self.value(&Value::Form(last.offset(1)?), sign)?)
+            }
+            Condition::All(parts) => {
+                let ends = parts.iter().map(|part| self.end(part, var, sign)).collect::<Result<Option<Vec<_>>>>()?;
+                ends.and_then(|ends| ends.into_iter().reduce(if sign > 0 { Integer::min } else { Integer::max }))
+            }
+            _ => None,
         })
     }
 

@@ -111,22 +111,24 @@ impl Source {
         self.check(rewritten, &text, scrutiny).with_context(|| format!("in this output:\n{text}"))
     }
 
-    fn check(&self, rewritten: &Kernel, text: &str, scrutiny: Scrutiny) -> Result<()> {
+    /// Builds the testbench of `rewritten` with more `flags`, runs it, and returns its stderr.
+    pub fn run_testbench(&self, rewritten: &Kernel, flags: &[&str]) -> Result<String> {
         let reached = highwater_replay::reach(&self.kernel)?;
         let bench = highwater_emit::testbench(self.original(), rewritten, &reached)?;
         let (bench, program) = (self.write("bench", &bench)?, self.scratch.path().join("bench"));
+        let linking = ["-w", "-ffunction-sections", "-Wl,--gc-sections", "-lm", "-o"];
+        succeed(self.compiler(&bench).args(flags).args(linking).arg(&program))?;
+        let settings = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive"), ("ASAN_OPTIONS", "detect_leaks=0")];
+        succeed(Command::new(&program).envs(settings))
+    }
+
+    fn check(&self, rewritten: &Kernel, text: &str, scrutiny: Scrutiny) -> Result<()> {
         let flags: &[&str] = match scrutiny {
             Scrutiny::Outputs => &[],
             Scrutiny::Threads => &["-fopenmp"],
             Scrutiny::Full => &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
         };
-        let linking = ["-w", "-ffunction-sections", "-Wl,--gc-sections", "-lm", "-o"];
-        succeed(self.compiler(&bench).args(flags).args(linking).arg(&program))?;
-        succeed(
-            Command::new(&program)
-                .env("OMP_NUM_THREADS", "2")
-                .env("ASAN_OPTIONS", "detect_leaks=0"),
-        )?;
+        self.run_testbench(rewritten, flags)?;
         if scrutiny == Scrutiny::Full {
             let new = self.warnings(&self.write("rewritten", text.as_bytes())?)?;
             ensure!(

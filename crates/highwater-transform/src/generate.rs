@@ -1,6 +1,6 @@
 //! Turns a program back into a kernel. A nest that has not changed keeps its statements.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use highwater_math::{Affine, Atom, Interval};
 use highwater_model::concurrency::governs_next_statement;
@@ -45,12 +45,8 @@ impl Program<'_> {
     /// unless they are parameters.
     pub fn generate(&self) -> Result<Kernel, Refusal> {
         let mut kernel = self.kernel.clone();
-        let private: BTreeSet<_> = tree::leaves(&self.tree, &[])
-            .iter()
-            .flat_map(|(_, leaf)| leaf.keys.keys().copied())
-            .collect();
         let mut residences = BTreeMap::new();
-        for variable in private {
+        for variable in self.private_variables() {
             let residence = self.residence(variable)?;
             if let Residence::Array(ranges) = &residence {
                 let widths = ranges.iter().map(|range| range.width()).filter(|&width| width > 1);
@@ -235,6 +231,10 @@ impl LoopSink for Sink<'_, '_> {
         })
     }
 
+    fn needs_one_bound(&self, leaf: usize, dimension: usize) -> bool {
+        self.marked.iter().any(|marked| marked == self.place(leaf, dimension).0)
+    }
+
     fn open(&mut self, leaf: usize, dimension: usize, ty: Type) -> ControlId {
         let (path, time) = self.place(leaf, dimension);
         let leading = time.and_then(|time| self.leading_iterator(leaf, time));
@@ -287,7 +287,8 @@ impl LoopSink for Sink<'_, '_> {
         let inner =
             own.pragmas[1].iter().filter(|text| !text.to_ascii_lowercase().contains("dependence"));
         header.body.splice(..0, inner.map(|text| pragma(text)));
-        header.parallel = self.marked.iter().any(|marked| marked == path);
+        let is_canonical = matches!(header.condition.kind, ExprKind::Binary(op, ..) if op.is_comparison());
+        header.parallel = is_canonical && self.needs_one_bound(leaf, dimension);
         let mut all: Vec<_> =
             own.pragmas[0].iter().filter(|_| !header.parallel).map(|text| pragma(text)).collect();
         all.extend(header.parallel.then(|| pragma("omp parallel for")));

@@ -23,6 +23,7 @@
 //! # Ok::<(), highwater_model::Refusal>(())
 //! ```
 
+mod band;
 mod dependences;
 mod explore;
 mod generate;

@@ -153,7 +153,7 @@ impl<'c> Program<'c> {
     }
 
     /// Makes each scalar temporary private to the innermost loops that allow it.
-    pub(crate) fn privatize_scalars(&mut self) -> std::result::Result<(), Refusal> {
+    pub fn privatize_scalars(&mut self) -> std::result::Result<(), Refusal> {
         let paths: Vec<_> =
             tree::loops(&self.tree).into_iter().rev().map(|(path, _)| path).collect();
         for variable in (0..self.kernel.variables.len()).map(VariableId) {

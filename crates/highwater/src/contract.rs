@@ -99,7 +99,7 @@ impl FoldingArguments {
         contracts: bool,
     ) -> Result<(Kernel, Option<Contraction>), Refusal> {
         if !contracts {
-            return Ok((highwater_transform::buffer_streams(rewritten)?, None));
+            return Ok((with_line_buffers(rewritten)?, None));
         }
         let contraction = self.contract(rewritten)?.starting_from(kernel)?;
         Ok((contraction.kernel.clone(), Some(contraction)))
@@ -123,6 +123,17 @@ impl FoldingArguments {
         let bytes_before =
             given.map(|own| own.declared * u128::from(kernel[own.variable].ty.bytes())).sum();
         Ok(Contraction { kernel: plan.apply(&buffered)?, buffered, plan, storage, bytes_before })
+    }
+}
+
+/// `kernel` with its streams in folded buffers, and its other variables as they are.
+fn with_line_buffers(kernel: &Kernel) -> Result<Kernel, Refusal> {
+    let buffered = highwater_transform::buffer_streams(kernel)?;
+    let mut only_buffers = buffered.clone();
+    only_buffers.variables[..kernel.variables.len()].iter_mut().for_each(|own| own.visible_after = true);
+    match buffered.variables.len() > kernel.variables.len() {
+        true => Plan::new(&only_buffers, &Options::default())?.apply(&buffered),
+        false => Ok(buffered),
     }
 }
 

@@ -15,6 +15,7 @@ mod plot;
 mod reference;
 mod report;
 mod rewrite;
+mod tile;
 mod transform;
 mod units;
 
@@ -53,6 +54,8 @@ enum Command {
     Transform(transform::Arguments),
     /// Search for the order of the loops that needs least memory.
     Explore(explore::Arguments),
+    /// Tile the loops for a scratchpad: size its buffers, count the traffic, and write the transfers.
+    Tile(tile::Arguments),
     /// Find parallel loops, and write OpenMP.
     Parallelize(parallelize::Arguments),
     /// Place arrays and order loops so that memory banks can sleep, and simulate the energy.
@@ -96,6 +99,7 @@ fn run(command: &Command) -> Result<Verdict, Failure> {
         Command::Model(arguments) => model::run(arguments),
         Command::Transform(arguments) => transform::run(arguments),
         Command::Explore(arguments) => explore::run(arguments),
+        Command::Tile(arguments) => tile::run(arguments),
         Command::Parallelize(arguments) => parallelize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Reference(command) => reference::run(command),

@@ -39,6 +39,9 @@ pub fn testbench(
 
     let labels = lex::words(&original.source[region.clone()]).map(str::to_owned).collect();
     let mut closing = b"\n} else {".to_vec();
+    for directive in kernel.surroundings.directives.iter().skip(old.surroundings.directives.len()) {
+        closing.extend(format!("\n{directive}").as_bytes());
+    }
     closing.extend(replacement(original, kernel, labels)?);
     closing.extend(b"\n}\n");
     if !original.is_whole_function() {

@@ -75,7 +75,8 @@ fn complete(
     Ok(conflicts.is_only_zero(&left)?.then_some(axes))
 }
 
-/// The axis that separates as `row` does under `modulus`, with the least coefficients.
+/// The axis that separates as `row` does under `modulus`, with small coefficients, and with
+/// neighbours in a row in neighbouring cells if it can.
 pub fn tidy(row: &[i128], modulus: i128) -> Axis {
     let scaled = |factor: i128| -> Option<Vec<i128>> {
         let residues =
@@ -86,7 +87,7 @@ pub fn tidy(row: &[i128], modulus: i128) -> Axis {
     };
     let factors = row.iter().rev().filter_map(|&own| inverse(own.rem_euclid(modulus), modulus));
     let choices = factors.chain([1]).filter_map(scaled);
-    let least = choices.min_by_key(|row| row.iter().map(|own| own.abs()).sum::<i128>());
+    let least = choices.min_by_key(|row| (row.last() != Some(&1), row.iter().map(|own| own.abs()).sum::<i128>()));
     Axis::new(least.unwrap_or_else(|| row.to_vec()), modulus)
 }
 

@@ -18,7 +18,7 @@ mod write;
 use highwater_model::Kernel;
 pub use read::read;
 pub(crate) use write::schedule;
-pub use write::{Relations, condition, relations};
+pub use write::{Relations, condition, relations, timing};
 
 const KEYWORDS: [&str; 18] = [
     "exists", "and", "or", "implies", "not", "infty", "infinity", "nan", "min", "max", "rat",

@@ -119,20 +119,17 @@ fn variable_names(
     distinct(sizes.chain(iterators).chain((0..more).map(|at| format!("x{at}"))))
 }
 
+/// `S1[i, j] -> [j, i]`, for one of the timings of `program`.
+pub fn timing(program: &Program<'_>, timing: &crate::Timing) -> String {
+    let Some(own) = program.statements.get(timing.statement) else { return String::new() };
+    let names = variable_names(program, own.iterators.iter().copied().map(Some), 0);
+    let (iterators, time) = (names[program.parameters.len()..].join(", "), forms(&timing.time, &names));
+    format!("{}[{iterators}] -> [{time}]{}", own.name, such_that(&timing.guard, &names))
+}
+
 /// The order as it stands.
 pub(crate) fn schedule(program: &Program<'_>) -> String {
-    let first = program.parameters.len();
-    let part = |timing: crate::Timing| {
-        let own = &program.statements[timing.statement];
-        let names = variable_names(program, own.iterators.iter().copied().map(Some), 0);
-        format!(
-            "{}[{}] -> [{}]{}",
-            own.name,
-            names[first..].join(", "),
-            forms(&timing.time, &names),
-            such_that(&timing.guard, &names)
-        )
-    };
+    let (first, part) = (program.parameters.len(), |own: crate::Timing| timing(program, &own));
     let sizes = variable_names(program, std::iter::empty(), 0);
     let head = if first == 0 { String::new() } else { format!("[{}] -> ", sizes.join(", ")) };
     format!(

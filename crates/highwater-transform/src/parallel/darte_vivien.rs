@@ -112,12 +112,12 @@ impl Scheduler<'_, '_> {
             self.finish(component, &faces, rank);
             return Ok(());
         }
+        // The times 2i and 2i + 1 are written as (i, 0) and (i, 1).
+        let scale = found.vector.iter().copied().fold(0, highwater_math::gcd).max(1);
         for (&statement, &offset) in component.iter().zip(&found.offsets) {
             let mut terms = self.loops[statement].iter().zip(&found.vector);
-            let time = terms.try_fold(Affine::constant(offset), |sum, (own, &factor)| {
-                sum.plus_times(own, factor)
-            })?;
-            self.timings[statement].time.push(time);
+            let time = terms.try_fold(Affine::constant(offset / scale), |sum, (own, factor)| sum.plus_times(own, factor / scale))?;
+            self.timings[statement].time.extend([time, Affine::constant(offset % scale)]);
         }
         let mut is_carried = found.is_carried.into_iter();
         for face in &mut faces {

@@ -60,12 +60,14 @@ fn a_scalar_that_each_iteration_sets_becomes_private() {
 #[test]
 fn a_parallel_loop_costs_the_wavefront_a_second_row() {
     let source = fixture("papers/wavefront", &[]);
-    let parallel = apply(&source.kernel, "parallel L3").unwrap();
+    let text = source.rewritten_text(&source.kernel).unwrap();
+    let parallel = from_text(&text.replace("\n    for (int j", "\n#pragma omp parallel for\n    for (int j")).kernel;
     assert_eq!(
         [&source.kernel, &parallel].map(|kernel| owned_bytes(kernel).unwrap() / 8),
         [21, 40]
     );
-    check(&source, &parallel);
+    check_interleavings(&contracted(&parallel), 4).unwrap();
+    check(&source, &apply(&source.kernel, "parallel L3").unwrap());
 
     let mut planted = contracted(&source.kernel);
     let StatementKind::For(rows) =

@@ -1,0 +1,177 @@
+//! The sizes with least traffic under a budget.
+//!
+//! Traffic is what the strips transfer, so it does not depend on the last size, which is searched
+//! at 1 and then grown to fill the budget. Of the sizes that cut a dimension into equally many
+//! tiles, the least needs least storage, so only those are tried. Where that leaves too many, they
+//! are thinned.
+
+use highwater_math::{Affine, Interval, Var};
+use highwater_model::affine::Condition;
+use highwater_model::{Cause, Refusal};
+use highwater_polyhedral::Result;
+
+use crate::buffers::product;
+use crate::sets::{ArraySets, at_sizes};
+use crate::{MAX_SIZE, Tiler, Tiling};
+
+/// How many sizes are tried for each dimension but the last, by the number of those.
+const SIZES_TRIED: [usize; 5] = [1, 96, 24, 6, 3];
+
+/// What the buffers may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Budget {
+    /// So many bytes in all.
+    Bytes(u128),
+    /// So many memory blocks, none of which two buffers share.
+    Blocks {
+        /// Their number.
+        count: u128,
+        /// The bits in a word of one.
+        width: u32,
+        /// The words in one.
+        depth: u128,
+    },
+}
+
+impl Budget {
+    /// What a buffer takes, in this budget's unit.
+    pub fn cost(self, cells: u128, element_bytes: u32) -> u128 {
+        match self {
+            Self::Bytes(_) => cells.saturating_mul(element_bytes.into()),
+            Self::Blocks { width, depth, .. } => cells.div_ceil(depth.max(1)).saturating_mul((8 * element_bytes).div_ceil(width.max(1)).into()),
+        }
+    }
+
+    /// How much of its unit it allows.
+    pub fn limit(self) -> u128 {
+        let (Self::Bytes(limit) | Self::Blocks { count: limit, .. }) = self;
+        limit
+    }
+}
+
+/// The result of [`Tiler::choose`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The tiling with least traffic that fits, or the smallest of all if none does.
+    pub best: Tiling,
+    /// Whether it fits.
+    pub fits: bool,
+    /// The tilings that no other beats in both storage and traffic, the smallest first.
+    pub trade_off: Vec<Tiling>,
+    /// The number of sizes that were tried.
+    pub tried: usize,
+}
+
+impl ArraySets<'_> {
+    /// Moduli that hold for a tile at any origin. They never fall as a size grows.
+    fn moduli_at_any_origin(&self, sizes: &[i128]) -> Result<Vec<i128>> {
+        let mut left = at_sizes(self.differences()?, &sizes[..self.depth], false)?;
+        let mut moduli = Vec::new();
+        for index in (0..self.bounds.len()).map(|at| Affine::var(Var(at))) {
+            moduli.push(left.maximum(&index)?.unwrap_or(0) + 1);
+            left = left.restrict(&Condition::Zero(index))?;
+        }
+        Ok(moduli)
+    }
+}
+
+impl Tiler<'_> {
+    /// What `tiling` takes of `budget`.
+    pub fn cost(&self, tiling: &Tiling, budget: Budget) -> u128 {
+        tiling.buffers.iter().map(|own| budget.cost(own.cells, self.kernel()[own.variable].ty.bytes())).fold(0, u128::saturating_add)
+    }
+
+    fn fits(&self, sizes: &[i128], budget: Budget) -> Result<bool> {
+        let mut cost = 0_u128;
+        for variable in self.buffered() {
+            self.program.context().renew_work();
+            let cells = self.uses(variable).map(|own| product(&own.moduli_at_any_origin(sizes)?)).collect::<Result<Vec<_>>>()?;
+            cost = cost.saturating_add(budget.cost(cells.into_iter().max().unwrap_or(0), self.kernel()[variable].ty.bytes()));
+        }
+        Ok(cost <= budget.limit())
+    }
+
+    /// The greatest size of `dimension` that fits beside the other `sizes`, which fit as they are.
+    fn greatest(&self, mut sizes: Vec<i128>, dimension: usize, budget: Budget) -> Result<i128> {
+        let (mut fitting, mut too_large) = (sizes[dimension], self.span(dimension).min(MAX_SIZE) + 1);
+        while too_large - fitting > 1 {
+            sizes[dimension] = (fitting + (too_large - fitting) / 2).min(4 * fitting);
+            *if self.fits(&sizes, budget)? { &mut fitting } else { &mut too_large } = sizes[dimension];
+        }
+        Ok(fitting)
+    }
+
+    /// The size at which `dimension` has as few tiles as it can.
+    fn span(&self, dimension: usize) -> i128 {
+        let ranges = self.bands.iter().filter_map(|band| band.ranges.get(dimension).copied().and_then(Interval::ends));
+        ranges.map(|(low, high)| (high + 1).max(-low)).max().unwrap_or(1).max(1)
+    }
+
+    /// Some sizes of `dimension` up to `greatest`, in order.
+    fn candidates(&self, dimension: usize, greatest: i128) -> Vec<i128> {
+        let (span, wanted) = (self.span(dimension), SIZES_TRIED.get(self.dimensions() - 1).copied().unwrap_or(2));
+        let quotient = |divisor: i128| (span + divisor - 1) / divisor;
+        let larger = |&size: &i128| (quotient(size) > 1).then(|| quotient(quotient(size) - 1)).filter(|&next| next <= greatest);
+        let all: Vec<_> = std::iter::successors(Some(1), larger).collect();
+        if all.len() <= wanted {
+            return all;
+        }
+        let target = |step: usize| (greatest as f64).powf(step as f64 / (wanted - 1) as f64);
+        let mut thinned: Vec<_> = (0..wanted).map(|step| all[all.partition_point(|&size| (size as f64) < target(step)).min(all.len() - 1)]).collect();
+        thinned.dedup();
+        thinned
+    }
+
+    /// Adds each tiling that fits and has `sizes` before `dimension`. Returns whether there is one.
+    fn try_from(&self, sizes: &mut Vec<i128>, candidates: &[Vec<i128>], budget: Budget, found: &mut Vec<Tiling>) -> std::result::Result<bool, Refusal> {
+        let Some((own, later)) = candidates.split_first() else {
+            let fits = self.fits(sizes, budget)?;
+            found.extend(fits.then(|| self.tiling_with(sizes, |own| own.moduli_at_any_origin(sizes))).transpose()?);
+            return Ok(fits);
+        };
+        let (dimension, known) = (sizes.len() - 1 - candidates.len(), found.len());
+        for &size in own {
+            sizes[dimension] = size;
+            if !self.try_from(sizes, later, budget, found)? {
+                break;
+            }
+        }
+        sizes[dimension] = 1;
+        Ok(found.len() > known)
+    }
+
+    /// The sizes with least traffic, among those that are tried, whose buffers fit in `budget`.
+    pub fn choose(&self, budget: Budget) -> std::result::Result<Choice, Refusal> {
+        let (mut sizes, mut found) = (vec![1; self.dimensions()], Vec::new());
+        if !self.fits(&sizes, budget)? {
+            let best = self.tiling(&sizes)?;
+            return Ok(Choice { fits: self.cost(&best, budget) <= budget.limit(), trade_off: vec![best.clone()], best, tried: 1 });
+        }
+        let last = sizes.len() - 1;
+        let own = |dimension: usize| match dimension < self.options.untiled {
+            true => Ok(vec![1]),
+            false => Ok(self.candidates(dimension, self.greatest(sizes.clone(), dimension, budget)?)),
+        };
+        let candidates = (0..last).map(own).collect::<Result<Vec<_>>>()?;
+        self.try_from(&mut sizes, &candidates, budget, &mut found)?;
+        let tried = found.len();
+        found.sort_by_key(|own| (self.cost(own, budget), own.traffic(), own.bytes));
+        found.dedup_by(|larger, smaller| larger.traffic() >= smaller.traffic());
+        let mut sizes = found.last().map(|own| own.sizes.clone()).ok_or_else(|| Refusal::new(Cause::Limit, "no sizes were tried", Default::default()))?;
+        for dimension in (0..last).rev().filter(|&own| own >= self.options.untiled) {
+            let mut larger = sizes.clone();
+            larger[dimension] = self.greatest(sizes.clone(), dimension, budget)?;
+            let tiling = self.tiling_with(&larger, |own| own.moduli_at_any_origin(&larger))?;
+            if found.last().is_some_and(|best| tiling.traffic() < best.traffic()) {
+                sizes = larger;
+                found.push(tiling);
+            }
+        }
+        if last >= self.options.untiled {
+            sizes[last] = self.greatest(sizes.clone(), last, budget)?;
+        }
+        Ok(Choice { best: self.tiling(&sizes)?, fits: true, trade_off: found, tried })
+    }
+}

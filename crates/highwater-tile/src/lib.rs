@@ -1,0 +1,119 @@
+//! Tiles a loop kernel for a scratchpad: loads, stores, local buffers and double buffering.
+//!
+//! The method is that of Darte and Isoard (2015), "Exact and approximated data-reuse optimizations
+//! for tiling with parametric sizes". A [`Tiler`] finds the bands of a kernel and the sets of a
+//! tile at any place and of any size. From those it sizes the buffers, counts the traffic,
+//! searches for sizes under a budget, and rewrites the kernel.
+//!
+//! ```
+//! use highwater_model::{BinaryOp, Builder, Expr, Scope, Type};
+//! use highwater_polyhedral::Context;
+//! use highwater_tile::{Options, Tiler};
+//!
+//! let mut builder = Builder::new("product");
+//! let [a, b, c] = ["A", "B", "C"].map(|name| builder.array(name, Type::DOUBLE, [64, 64], Scope::Parameter));
+//! builder.for_range("i", 0, 64, |builder, i| {
+//!     builder.for_range("j", 0, 64, |builder, j| {
+//!         builder.for_range("k", 0, 64, |builder, k| {
+//!             let term = Expr::from(a.at([i.clone(), k.clone()])) * b.at([k, j.clone()]);
+//!             builder.update(c.at([i, j]), BinaryOp::Add, term);
+//!         });
+//!     });
+//! });
+//!
+//! let context = Context::new()?;
+//! let tiler = Tiler::new(&context, &builder.finish()?, &Options::default())?;
+//! let buffers = tiler.tiling(&[16, 8, 4])?.buffers;
+//! assert_eq!(buffers.iter().map(|own| own.cells).collect::<Vec<_>>(), [64, 32, 128]);
+//! assert_eq!((buffers[2].loads, buffers[2].stores), (4096, 4096));
+//! # Ok::<(), highwater_model::Refusal>(())
+//! ```
+
+mod bands;
+mod budget;
+mod buffers;
+mod formulas;
+mod rewrite;
+mod sets;
+
+use bands::Band;
+pub use budget::{Budget, Choice};
+pub use buffers::{Buffer, Tiling};
+pub use formulas::{SymbolicBuffer, SymbolicTiling};
+use highwater_model::{Cause, Kernel, Refusal, VariableId};
+use highwater_polyhedral::Context;
+use highwater_transform::Program;
+use sets::ArraySets;
+
+/// A tile may have this many dimensions.
+pub const MAX_DIMENSIONS: usize = 8;
+
+/// A tile's side may be this long.
+pub const MAX_SIZE: i128 = 1 << 30;
+
+/// How to tile.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// A schedule in isl's notation, whose leading dimensions are tiled. Without one, bands are found.
+    pub schedule: Option<String>,
+    /// The number of dimensions to tile. Without one, it is all that can be.
+    pub dimensions: Option<usize>,
+    /// How many of the first sizes will be 1. Dependences that those carry do not stand in the way.
+    pub untiled: usize,
+    /// Whether transfers overlap the computation.
+    pub double_buffer: bool,
+}
+
+/// A kernel that is ready to be tiled with any sizes.
+pub struct Tiler<'c> {
+    program: Program<'c>,
+    bands: Vec<Band<'c>>,
+    /// For each band, the arrays that it keeps in buffers.
+    arrays: Vec<Vec<ArraySets<'c>>>,
+    options: Options,
+}
+
+impl<'c> Tiler<'c> {
+    /// Refuses a tiling that would break a dependence, with that dependence.
+    pub fn new(context: &'c Context, kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
+        if options.dimensions.is_some_and(|count| !(1..=MAX_DIMENSIONS).contains(&count)) {
+            return Err(unsupported(format!("a tile has from 1 to {MAX_DIMENSIONS} dimensions"), kernel.span));
+        }
+        let (program, bands) = bands::find(context, kernel, options)?;
+        let arrays = bands.iter().map(|band| sets::of_band(&program, band, options.double_buffer));
+        let arrays = arrays.collect::<Result<_, _>>()?;
+        Ok(Self { program, bands, arrays, options: options.clone() })
+    }
+
+    /// The number of sizes that a tiling takes. A band with fewer dimensions uses the first.
+    pub fn dimensions(&self) -> usize {
+        self.bands.iter().map(|band| band.depth).max().unwrap_or(0)
+    }
+
+    /// The kernel that the buffers' variables belong to.
+    pub fn kernel(&self) -> &Kernel {
+        self.program.kernel()
+    }
+
+    /// For each statement of a band, its name and the times that are tiled, in isl's notation.
+    pub fn bands(&self) -> Vec<String> {
+        let items = self.bands.iter().filter(|band| band.depth > 0).flat_map(|band| &band.items);
+        items.map(|item| highwater_transform::notation::timing(&self.program, &item.band)).collect()
+    }
+
+    /// The arrays that have a buffer, in the kernel's order.
+    fn buffered(&self) -> Vec<VariableId> {
+        let all: std::collections::BTreeSet<_> = self.arrays.iter().flatten().map(|own| own.variable).collect();
+        all.into_iter().collect()
+    }
+
+    /// The sets of `variable` in each band that uses it.
+    fn uses(&self, variable: VariableId) -> impl Iterator<Item = &ArraySets<'c>> {
+        self.arrays.iter().flatten().filter(move |own| own.variable == variable)
+    }
+}
+
+fn unsupported(message: impl Into<String>, span: highwater_model::Span) -> Refusal {
+    Refusal::new(Cause::Unsupported, message, span)
+}

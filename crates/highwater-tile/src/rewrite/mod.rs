@@ -1,0 +1,168 @@
+//! The kernel with load, compute and store phases.
+
+mod phases;
+mod transfers;
+
+use std::collections::BTreeMap;
+
+use highwater_math::Interval;
+use highwater_model::{
+    BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind,
+    Variable, VariableId,
+};
+use phases::Tile;
+
+use crate::formulas::{cells, greatest, size_value};
+use crate::{SymbolicTiling, Tiler};
+
+/// What a size that is a macro is, unless the compiler's flags say otherwise.
+const DEFAULT_SIZE: i128 = 16;
+
+/// The hooks, with what they do unless the user defines them.
+const HOOKS: [(&str, &str); 4] = [
+    ("HIGHWATER_LOAD", "(local, memory, count) for (int at_ = 0; at_ < (count); at_++) (local)[at_] = (memory)[at_]"),
+    ("HIGHWATER_STORE", "(memory, local, count) for (int at_ = 0; at_ < (count); at_++) (memory)[at_] = (local)[at_]"),
+    ("HIGHWATER_FENCE", "() ((void)0)"),
+    ("HIGHWATER_WAIT", "() ((void)0)"),
+];
+
+/// Where one band keeps the elements of an array.
+#[derive(Clone)]
+struct Local {
+    buffer: VariableId,
+    moduli: Vec<Integer>,
+    bounds: Vec<Interval>,
+    /// Whether the buffer has one dimension, since bands give it different shapes.
+    is_flat: bool,
+}
+
+impl Local {
+    /// The coordinate of a subscript of `dimension`.
+    fn coordinate(&self, dimension: usize, index: Integer) -> Integer {
+        let (modulus, index) = (&self.moduli[dimension], index.within(self.bounds[dimension]));
+        match (modulus.range().single(), self.bounds[dimension].low) {
+            (Some(1), _) => 0.into(),
+            (Some(modulus), _) => index.modulo(modulus),
+            (None, Some(low @ ..0)) => index.minus(low.into()).remainder(modulus.clone()),
+            (None, _) => index.remainder(modulus.clone()),
+        }
+    }
+
+    fn cell(&self, coordinates: Vec<Integer>) -> Place {
+        let join = |outer: Integer, (own, modulus): (Integer, &Integer)| {
+            if outer.range().single() == Some(0) { own } else { outer.product(modulus.clone()).plus(own) }
+        };
+        let subscripts = if self.is_flat { vec![coordinates.into_iter().zip(&self.moduli).fold(0.into(), join)] } else { coordinates };
+        Place::new(self.buffer, subscripts.into_iter().map(Integer::into_expr).collect(), Span::default())
+    }
+}
+
+fn statement(kind: StatementKind) -> Statement {
+    Statement::new(kind, Span::default())
+}
+
+/// A new control scalar, and its value as C.
+fn add_control(kernel: &mut Kernel, name: &str, range: Interval) -> (ControlId, Integer) {
+    let (id, ty) = (ControlId(kernel.controls.len()), Integer::type_for(range));
+    kernel.controls.push(Control::new(name, ty));
+    (id, Integer::new(Expr::new(ExprKind::Control(id), ty, Span::default()), range))
+}
+
+fn define(kernel: &mut Kernel, name: &str, rest: &str) {
+    kernel.surroundings.directives.extend([format!("#ifndef {name}"), format!("#define {name}{rest}"), "#endif".to_owned()]);
+}
+
+impl Tiler<'_> {
+    /// The kernel, tiled with `sizes`. It has its own sizes pinned.
+    pub fn rewrite(&self, sizes: &[i128]) -> Result<Kernel, Refusal> {
+        self.require_sizes(sizes)?;
+        let moduli = |own: &crate::sets::ArraySets<'_>| {
+            self.program.context().renew_work();
+            Ok(own.moduli(sizes)?.into_iter().map(Integer::from).collect())
+        };
+        let moduli = self.arrays.iter().map(|band| band.iter().map(moduli).collect()).collect::<Result<Vec<_>, Refusal>>()?;
+        self.assemble(self.kernel().clone(), &sizes.iter().map(|&size| size.into()).collect::<Vec<_>>(), &moduli)
+    }
+
+    /// The kernel, tiled with sizes that are macros.
+    pub fn rewrite_symbolically(&self, tiling: &SymbolicTiling) -> Result<Kernel, Refusal> {
+        let mut kernel = tiling.kernel.clone();
+        for name in tiling.sizes.iter().map(|&size| &tiling.kernel[size].name) {
+            define(&mut kernel, name, &format!(" {DEFAULT_SIZE}"));
+            let check = [format!("#if {name} < 1"), format!("#error {name} must be at least 1"), "#endif".to_owned()];
+            kernel.surroundings.directives.extend(check);
+        }
+        self.assemble(kernel, &tiling.sizes.iter().copied().map(size_value).collect::<Vec<_>>(), &tiling.moduli)
+    }
+
+    fn assemble(&self, mut kernel: Kernel, sizes: &[Integer], moduli: &[Vec<Vec<Integer>>]) -> Result<Kernel, Refusal> {
+        HOOKS.iter().for_each(|(name, rest)| define(&mut kernel, name, rest));
+        let is_passive = |own: &Statement| match &own.kind {
+            StatementKind::Pragma(text) => text.starts_with("HLS") && !text.to_ascii_lowercase().contains("dataflow"),
+            kind => matches!(kind, StatementKind::Declare(_)),
+        };
+        let mut body: Vec<_> = std::mem::take(&mut kernel.body).into_iter().filter(is_passive).collect();
+        let mut buffers = BTreeMap::new();
+        for variable in self.buffered() {
+            let each = self.arrays.iter().flatten().zip(moduli.iter().flatten()).filter(|(own, _)| own.variable == variable);
+            let shapes: Vec<_> = each.map(|(_, moduli)| moduli).collect();
+            let extents = if let [only] = shapes[..] { only.clone() } else { vec![greatest(shapes.iter().map(|own| cells(own)))] };
+            let extents = extents.into_iter().map(|extent| Some(extent.into_expr())).collect();
+            let mut buffer = Variable::new(kernel.fresh_name(&format!("{}_tile", kernel[variable].name)), kernel[variable].ty, extents, Scope::Local);
+            buffer.type_name.clone_from(&kernel[variable].type_name);
+            buffers.insert(variable, (VariableId(kernel.variables.len()), shapes.len() > 1));
+            body.push(statement(StatementKind::Declare(VariableId(kernel.variables.len()))));
+            kernel.variables.push(buffer);
+        }
+        for ((band, arrays), moduli) in self.bands.iter().zip(&self.arrays).zip(moduli).filter(|((band, _), _)| !band.items.is_empty()) {
+            let local = |(own, moduli): (&crate::sets::ArraySets<'_>, &Vec<Integer>)| {
+                let (buffer, is_flat) = buffers[&own.variable];
+                (own.variable, Local { buffer, moduli: moduli.clone(), bounds: own.bounds.clone(), is_flat })
+            };
+            let mut tile = Tile { program: &self.program, band, arrays, locals: arrays.iter().zip(moduli).map(local).collect(), sizes: &sizes[..band.depth], origins: Vec::new() };
+            body.extend(self.scan(&mut kernel, &mut tile)?);
+        }
+        kernel.body = body;
+        kernel.pin_sizes();
+        kernel.validate()?;
+        Ok(kernel)
+    }
+
+    /// The loops over the tiles of a band, from the first dimension that has no origin yet.
+    fn scan(&self, kernel: &mut Kernel, tile: &mut Tile<'_, '_>) -> Result<Vec<Statement>, Refusal> {
+        let dimension = tile.origins.len();
+        let Some((size, (low, high))) = tile.sizes.get(dimension).cloned().zip(tile.band.ranges.get(dimension).and_then(|own| own.ends())) else {
+            return tile.phases(kernel, self.options.double_buffer);
+        };
+        // A step before a strip starts its first loads, and one after it makes its last stores.
+        let spare = i128::from(self.options.double_buffer && dimension + 1 == tile.band.depth);
+        let (name, span) = (format!("tile{}", dimension + 1), Span::default());
+        let (header, mut body) = match size.range().single() {
+            Some(size) => {
+                let (first, last) = ((low.div_euclid(size) - spare) * size, high + spare * size);
+                let (id, origin) = add_control(kernel, &name, Interval::new(first, last + size));
+                let goes_on = origin.clone().compare(BinaryOp::Less, (last + 1).into());
+                tile.origins.push(origin.within(Interval::new(first, last)));
+                (ForLoop::new(id, Integer::from(first).into_type(kernel[id].ty), goes_on.into_expr(), size, Vec::new()), Vec::new())
+            }
+            None => {
+                let quotient = |dividend: Integer| {
+                    let kind = ExprKind::Binary(BinaryOp::Divide, Box::new(dividend.clone().into_expr()), Box::new(size.clone().into_type(dividend.ty())));
+                    Integer::new(Expr::new(kind, dividend.ty(), span), Interval::at_least(0))
+                };
+                let first = if low < 0 { quotient(size.clone().plus((-low - 1).into())).times(-1) } else { 0.into() }.minus(spare.into());
+                let (id, number) = add_control(kernel, &format!("{name}_number"), Interval::new(low.min(0) - spare, high.max(0) + 1 + spare));
+                let goes_on = number.clone().compare(BinaryOp::LessEqual, quotient(high.max(0).into()).plus(spare.into()));
+                let least = (low >= 0 && spare == 0).then_some(0);
+                let (start, origin) = add_control(kernel, &name, Interval { low: least, high: (spare == 0).then_some(high.max(0)) });
+                tile.origins.push(origin);
+                let set = statement(StatementKind::Set(start, number.product(size).into_type(kernel[start].ty)));
+                (ForLoop::new(id, first.into_type(kernel[id].ty), goes_on.into_expr(), 1, Vec::new()), vec![set])
+            }
+        };
+        body.extend(self.scan(kernel, tile)?);
+        let mut header = header;
+        header.body = body;
+        Ok(vec![statement(StatementKind::For(Box::new(header)))])
+    }
+}

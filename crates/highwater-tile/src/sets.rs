@@ -1,0 +1,215 @@
+//! What a tile loads, stores and holds.
+//!
+//! With sizes that are names, "the tiles at multiples of the sizes" is not affine. But the earlier
+//! tiles of a strip cover just the times below the tile's origin, wherever that is. So each set is
+//! given for a tile at *any* origin: its points are the sizes, the origin, and an element.
+
+use std::cell::OnceCell;
+
+use highwater_math::{Affine, Interval, Var};
+use highwater_model::affine::Condition;
+use highwater_model::{ExprKind, Refusal, VariableId};
+use highwater_polyhedral::{Function, Map, Result, Set};
+use highwater_transform::{Program, Reference};
+
+use crate::bands::{Band, Item};
+use crate::unsupported;
+
+pub struct ArraySets<'c> {
+    pub variable: VariableId,
+    pub depth: usize,
+    /// The box that holds every element that the band touches.
+    pub bounds: Vec<Interval>,
+    /// The times of the band's dimensions.
+    pub ranges: Vec<Interval>,
+    pub loads: Set<'c>,
+    pub stores: Set<'c>,
+    /// What a whole strip loads and stores. These do not depend on the last size and origin.
+    pub strip_transfers: [Set<'c>; 2],
+    /// Sets of elements that hold cells at one moment.
+    pub residents: Vec<Set<'c>>,
+    /// The sizes and a difference between two of those, over all origins.
+    differences: OnceCell<Set<'c>>,
+}
+
+pub fn variables(indices: impl IntoIterator<Item = usize>) -> Vec<Affine> {
+    indices.into_iter().map(|at| Affine::var(Var(at))).collect()
+}
+
+/// Which of a strip's tiles a time is in.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Own,
+    Earlier,
+    Later,
+    Any,
+}
+
+/// Where `times`, whose variables come after the sizes and the origin, lie in `part` of the strip.
+pub fn within(times: &[Affine], first: usize, part: Part) -> Result<Condition> {
+    let (depth, mut all) = (times.len(), Condition::TRUE);
+    for (at, time) in times.iter().enumerate() {
+        let offset = time.compose(&|var| Affine::var(Var(first + var.0)))?.minus(&Affine::var(Var(depth + at)))?;
+        let room = Affine::var(Var(at)).minus(&offset)?.offset(-1)?;
+        let [has_started, has_not_ended] = [offset, room].map(Condition::NonNegative);
+        all = all.and(Condition::NonNegative(Affine::var(Var(at)).offset(-1)?)).and(match part {
+            Part::Earlier if at + 1 == depth => has_started.negated()?,
+            Part::Later if at + 1 == depth => has_not_ended.negated()?,
+            Part::Any if at + 1 == depth => Condition::TRUE,
+            _ => has_started.and(has_not_ended),
+        });
+    }
+    Ok(all)
+}
+
+pub fn of_band<'c>(program: &Program<'c>, band: &Band<'c>, double_buffer: bool) -> std::result::Result<Vec<ArraySets<'c>>, Refusal> {
+    let (kernel, private) = (program.kernel(), program.private_variables());
+    let mut all = Vec::new();
+    for (id, variable) in kernel.each_variable().filter(|(id, own)| band.depth > 0 && !own.extents.is_empty() && !private.contains(id)) {
+        let reference = |item: &Item<'c>| program.statements()[item.band.statement].reference(Some(id));
+        let users: Vec<_> = band.items.iter().filter_map(|item| Some((item, reference(item)?))).collect();
+        let mut obstacle = program.is_flattened(id).then_some("an access can leave its bounds");
+        for part in users.iter().flat_map(|(item, _)| &program.statements()[item.band.statement].body) {
+            part.walk_expressions(&mut |expr| {
+                let is_addressed = matches!(&expr.kind, ExprKind::Address { place, .. } if place.variable == id);
+                obstacle = obstacle.or(is_addressed.then_some("a function with no body gets its address"));
+            });
+        }
+        let obstacle = obstacle.or(variable.type_name.as_ref().filter(|name| name.starts_with("volatile ")).map(|_| "it is volatile"));
+        if let Some(why) = obstacle.filter(|_| !users.is_empty()) {
+            return Err(unsupported(format!("`{}` cannot have a local buffer: {why}", variable.name), variable.span));
+        }
+        if !users.is_empty() {
+            program.context().renew_work();
+            all.push(Array { program, band, users, rank: variable.extents.len() }.sets(id, double_buffer)?);
+        }
+    }
+    Ok(all)
+}
+
+struct Array<'a, 'c> {
+    program: &'a Program<'c>,
+    band: &'a Band<'c>,
+    users: Vec<(&'a Item<'c>, &'a Reference<'c>)>,
+    rank: usize,
+}
+
+impl<'c> Array<'_, 'c> {
+    /// The sizes, an origin, a run of `item` in `part` of the strip, and an element that it reaches.
+    fn reach(&self, item: &Item<'c>, elements: &Map<'c>, part: Part) -> Result<Set<'c>> {
+        let first = 2 * self.band.depth;
+        let pairs = elements.pairs().restrict(&item.band.guard)?.insert_dimensions(0, first)?;
+        pairs.restrict(&within(&item.band.time, first, part)?)
+    }
+
+    fn union(&self, each: impl Fn(&Item<'c>, &Reference<'c>) -> Result<Set<'c>>) -> Result<Set<'c>> {
+        let first = 2 * self.band.depth;
+        self.users.iter().try_fold(Set::empty(self.program.context(), first + self.rank), |all, (item, reference)| {
+            all.union(&each(item, reference)?.project_out(first, item.runs.dimensions())?.simplified()?)?.simplified()
+        })
+    }
+
+    fn touched(&self, part: Part) -> Result<Set<'c>> {
+        self.union(|item, own| self.reach(item, &own.reads.union(&own.writes)?, part))
+    }
+
+    fn written(&self, part: Part) -> Result<Set<'c>> {
+        self.union(|item, own| self.reach(item, &own.writes, part))
+    }
+
+    /// What the strip needs before it is certain to have written it. A write that may not happen
+    /// needs the old value, since the element is stored either way.
+    fn exposed(&self) -> Result<Set<'c>> {
+        let first = 2 * self.band.depth;
+        self.union(|item, own| {
+            let needs = own.reads.union(&own.writes.subtract(&own.kills)?)?;
+            let (mut exposed, depth) = (self.reach(item, &needs, Part::Any)?, item.runs.dimensions());
+            for (other, theirs) in &self.users {
+                let inner = other.runs.dimensions();
+                let kills = self.reach(other, &theirs.kills, Part::Any)?.insert_dimensions(first, depth)?;
+                let moved = |form: &Affine, by: usize| form.compose(&|var| Affine::var(Var(by + var.0)));
+                let gap = |(late, early): (&Affine, &Affine)| moved(late, first)?.minus(&moved(early, first + depth)?);
+                let gaps = item.order.iter().zip(&other.order).map(gap).collect::<highwater_math::Result<Vec<_>>>()?;
+                let covered = exposed.insert_dimensions(first + depth, inner)?.intersect(&kills)?;
+                let covered = covered.restrict(&Condition::lexicographically_positive(&gaps)?)?;
+                exposed = exposed.subtract(&covered.project_out(first + depth, inner)?.simplified()?)?.simplified()?;
+            }
+            Ok(exposed)
+        })
+    }
+
+    fn sets(&self, variable: VariableId, double_buffer: bool) -> Result<ArraySets<'c>> {
+        let (depth, own, earlier) = (self.band.depth, self.touched(Part::Own)?, self.touched(Part::Earlier)?);
+        let exposed = self.exposed()?;
+        let loads = own.subtract(&earlier)?.intersect(&exposed)?.simplified()?;
+        let stores = self.written(Part::Own)?.subtract(&self.written(Part::Later)?)?.simplified()?;
+        let held = own.union(&earlier.intersect(&self.touched(Part::Later)?)?)?.simplified()?;
+        let residents = match double_buffer {
+            false => vec![held],
+            true => [shifted(&stores, depth, -1)?, shifted(&loads, depth, 1)?].iter().map(|more| held.union(more)?.simplified()).collect::<Result<_>>()?,
+        };
+        let mut bounds = vec![None; self.rank];
+        for (item, reference) in &self.users {
+            let pairs = reference.reads.union(&reference.writes)?.pairs().restrict(&item.band.guard)?;
+            for (side, index) in bounds.iter_mut().zip(variables(item.runs.dimensions()..pairs.dimensions())) {
+                *side = pairs.range(&index)?.into_iter().chain(*side).reduce(Interval::hull);
+            }
+        }
+        Ok(ArraySets {
+            variable,
+            depth,
+            bounds: bounds.into_iter().map(|side| side.unwrap_or(Interval::new(0, 0))).collect(),
+            ranges: self.band.ranges.clone(),
+            loads,
+            stores,
+            strip_transfers: [exposed, self.written(Part::Any)?],
+            residents,
+            differences: OnceCell::new(),
+        })
+    }
+}
+
+/// The set of the tile that is `tiles` further along the strip.
+pub fn shifted<'c>(set: &Set<'c>, depth: usize, tiles: i128) -> Result<Set<'c>> {
+    let mut forms = variables(0..set.dimensions());
+    forms[2 * depth - 1] = forms[2 * depth - 1].plus_times(&forms[depth - 1], tiles)?;
+    set.preimage(&Function::new(set.context(), set.dimensions(), &forms)?)
+}
+
+/// `set` at some sizes, without those. If `aligned`, tiles are numbered in the place of origins.
+pub fn at_sizes<'c>(set: &Set<'c>, sizes: &[i128], aligned: bool) -> Result<Set<'c>> {
+    let left = set.dimensions() - sizes.len();
+    let mut rest = variables(0..left);
+    for (origin, &size) in rest.iter_mut().zip(sizes).filter(|_| aligned) {
+        *origin = origin.times(size)?;
+    }
+    let forms: Vec<_> = sizes.iter().map(|&size| Affine::constant(size)).chain(rest).collect();
+    set.preimage(&Function::new(set.context(), left, &forms)?)
+}
+
+/// The differences between two elements of one of `sets` that have the same coordinates before
+/// their last `rank`, after the first `kept` of those.
+pub fn differences<'c>(sets: &[Set<'c>], kept: usize, rank: usize) -> Result<Option<Set<'c>>> {
+    let own = |set: &Set<'c>| {
+        let (end, mut second) = (set.dimensions(), variables(0..set.dimensions()));
+        for (at, index) in second[end - rank..].iter_mut().enumerate() {
+            *index = index.plus(&Affine::var(Var(end + at)))?;
+        }
+        let both = set.insert_dimensions(end, rank)?.intersect(&set.preimage(&Function::new(set.context(), end + rank, &second)?)?)?;
+        both.project_out(kept, end - kept)?.simplified()
+    };
+    sets.iter().map(own).reduce(|all, more| all?.union(&more?)?.simplified()).transpose()
+}
+
+impl<'c> ArraySets<'c> {
+    /// The sizes, and each difference between two elements that hold cells at once in some tile.
+    pub fn differences(&self) -> Result<&Set<'c>> {
+        match self.differences.get() {
+            Some(known) => Ok(known),
+            None => {
+                let all = differences(&self.residents, self.depth, self.bounds.len())?.ok_or(highwater_polyhedral::Error::Mismatch)?;
+                Ok(self.differences.get_or_init(|| all))
+            }
+        }
+    }
+}
