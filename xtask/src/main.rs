@@ -5,6 +5,7 @@ mod bench;
 mod chain;
 mod corpus;
 mod estimator;
+mod rewrites;
 mod validate;
 
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ use highwater_testkit::fixtures;
 enum Task {
     /// Check the engines against each other, and against known peaks.
     Validate(validate::Arguments),
+    /// Compile what a rewriting command emits, and compare it with the original.
+    Rewrites(rewrites::Arguments),
     /// Time the exact engine beside barvinok, and replay.
     Bench(bench::Arguments),
     /// Print a C kernel of many chained stages.
@@ -32,6 +35,7 @@ enum Task {
 fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::Validate(arguments) => return validate::run(&arguments),
+        Task::Rewrites(arguments) => return rewrites::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments)?,
         Task::Chain(arguments) => chain::run(&arguments),
         Task::BenchEstimator(arguments) => estimator::run(&arguments)?,

@@ -24,7 +24,9 @@ fn every_fixture_survives() {
     fixtures::all().unwrap().par_iter().for_each(|fixture| {
         let source = fixture.source().unwrap();
         let printed = reprinted(&source.kernel);
-        source.compare(&printed, Scrutiny::Outputs).expect(&fixture.name());
+        source
+            .compare(&printed, Scrutiny::Outputs)
+            .unwrap_or_else(|fault| panic!("{}: {fault:#}", fixture.name()));
     });
 }
 

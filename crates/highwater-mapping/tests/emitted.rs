@@ -50,7 +50,7 @@ fn small_fixtures_compute_the_same() {
             let plan = replayed_plan(&source.kernel, &options(variant));
             source
                 .compare(&plan.apply(&source.kernel).unwrap(), Scrutiny::Outputs)
-                .expect(&fixture.name());
+                .unwrap_or_else(|fault| panic!("{}: {fault:#}", fixture.name()));
         }
     });
 }

@@ -127,9 +127,15 @@ impl<S: LoopSink> Writer<'_, S> {
         let iterator = self.sink.open(statement, dimension, ty);
         let name = Expr::new(ExprKind::Control(iterator), ty, Span::default());
         self.values[at] = (Integer::new(name.clone(), tested), sign);
-        let end = self.sink.needs_one_bound(statement, dimension).then(|| self.end(condition, Var(at), sign));
+        let end = self
+            .sink
+            .needs_one_bound(statement, dimension)
+            .then(|| self.end(condition, Var(at), sign));
         let condition = match end.transpose()?.flatten() {
-            Some(end) => self.values[at].0.clone().compare(if sign > 0 { BinaryOp::Less } else { BinaryOp::Greater }, end),
+            Some(end) => self.values[at]
+                .0
+                .clone()
+                .compare(if sign > 0 { BinaryOp::Less } else { BinaryOp::Greater }, end),
             None => self.condition(condition)?,
         };
         let condition = condition.into_expr();
@@ -173,14 +179,21 @@ impl<S: LoopSink> Writer<'_, S> {
     /// `sign` times the least `var` that fails `condition`, if that only bounds it from above.
     fn end(&self, condition: &Condition, var: Var, sign: i128) -> Result<Option<Integer>> {
         Ok(match condition {
-            Condition::NonNegative(form) if form.coefficient(var) < 0 && !form.uses_in_floor(var) => {
+            Condition::NonNegative(form)
+                if form.coefficient(var) < 0 && !form.uses_in_floor(var) =>
+            {
                 let factor = -form.coefficient(var);
                 let last = form.plus_times(&Affine::var(var), factor)?.floor_div(factor)?;
                 Some(self.value(&Value::Form(last.offset(1)?), sign)?)
             }
             Condition::All(parts) => {
-                let ends = parts.iter().map(|part| self.end(part, var, sign)).collect::<Result<Option<Vec<_>>>>()?;
-                ends.and_then(|ends| ends.into_iter().reduce(if sign > 0 { Integer::min } else { Integer::max }))
+                let ends = parts
+                    .iter()
+                    .map(|part| self.end(part, var, sign))
+                    .collect::<Result<Option<Vec<_>>>>()?;
+                ends.and_then(|ends| {
+                    ends.into_iter().reduce(if sign > 0 { Integer::min } else { Integer::max })
+                })
             }
             _ => None,
         })

@@ -29,8 +29,9 @@ pub enum Scrutiny {
     Outputs,
     /// The same on two OpenMP threads.
     Threads,
-    /// The same under the address and undefined-behaviour sanitizers. Its file must also raise no
-    /// new kind of warning, and be readable.
+    /// The same under the address and undefined-behaviour sanitizers.
+    Sanitized,
+    /// The same. Its file must also raise no new kind of warning, and be readable.
     Full,
 }
 
@@ -111,14 +112,44 @@ impl Source {
         self.check(rewritten, &text, scrutiny).with_context(|| format!("in this output:\n{text}"))
     }
 
+    /// Fails unless `tiled` computes the same, and transfers just so many elements in a call, both
+    /// when each transfer completes at once and when it completes only as the kernel waits.
+    pub fn check_transfers(
+        &self,
+        tiled: &Kernel,
+        flags: &[&str],
+        [loads, stores]: [u128; 2],
+    ) -> Result<()> {
+        const CALLS: u128 = 4;
+        let hooks = self.write("hooks", include_bytes!("deferred.h"))?.display().to_string();
+        let text = self.rewritten_text(tiled)?;
+        for moment in ["-DEARLIEST", "-DLATEST"] {
+            let report =
+                self.run_testbench(tiled, &[&["-include", &hooks, moment], flags].concat());
+            let (report, expected) = (
+                report.with_context(|| format!("in this output:\n{text}"))?,
+                format!("moved {} {}", CALLS * loads, CALLS * stores),
+            );
+            ensure!(
+                report.trim() == expected,
+                "{report} is not {expected} in this output:\n{text}"
+            );
+        }
+        Ok(())
+    }
+
     /// Builds the testbench of `rewritten` with more `flags`, runs it, and returns its stderr.
-    pub fn run_testbench(&self, rewritten: &Kernel, flags: &[&str]) -> Result<String> {
+    fn run_testbench(&self, rewritten: &Kernel, flags: &[&str]) -> Result<String> {
         let reached = highwater_replay::reach(&self.kernel)?;
         let bench = highwater_emit::testbench(self.original(), rewritten, &reached)?;
         let (bench, program) = (self.write("bench", &bench)?, self.scratch.path().join("bench"));
         let linking = ["-w", "-ffunction-sections", "-Wl,--gc-sections", "-lm", "-o"];
         succeed(self.compiler(&bench).args(flags).args(linking).arg(&program))?;
-        let settings = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive"), ("ASAN_OPTIONS", "detect_leaks=0")];
+        let settings = [
+            ("OMP_NUM_THREADS", "2"),
+            ("OMP_WAIT_POLICY", "passive"),
+            ("ASAN_OPTIONS", "detect_leaks=0"),
+        ];
         succeed(Command::new(&program).envs(settings))
     }
 
@@ -126,7 +157,9 @@ impl Source {
         let flags: &[&str] = match scrutiny {
             Scrutiny::Outputs => &[],
             Scrutiny::Threads => &["-fopenmp"],
-            Scrutiny::Full => &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+            Scrutiny::Sanitized | Scrutiny::Full => {
+                &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+            }
         };
         self.run_testbench(rewritten, flags)?;
         if scrutiny == Scrutiny::Full {
@@ -158,7 +191,8 @@ impl Source {
 
     /// The flags of the warnings that `file` raises.
     fn warnings(&self, file: &Path) -> Result<BTreeSet<String>> {
-        let report = succeed(self.compiler(file).args(["-Wall", "-Wextra", "-S", "-o", "-"]))?;
+        let report =
+            succeed(self.compiler(file).args(["-Wall", "-Wextra", "-fopenmp", "-S", "-o", "-"]))?;
         let flags = report.lines().filter_map(|line| line.rsplit_once("[-W"));
         Ok(flags.map(|(_, flag)| flag.trim_end_matches(']').to_owned()).collect())
     }

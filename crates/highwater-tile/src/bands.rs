@@ -25,7 +25,11 @@ pub struct Item<'c> {
 }
 
 impl<'c> Band<'c> {
-    fn new(program: &Program<'c>, depth: usize, timings: Vec<(Timing, Timing)>) -> Result<Self, Refusal> {
+    fn new(
+        program: &Program<'c>,
+        depth: usize,
+        timings: Vec<(Timing, Timing)>,
+    ) -> Result<Self, Refusal> {
         let (mut items, mut ranges) = (Vec::new(), vec![None; depth]);
         for (whole, mut band) in timings {
             let runs = program.statements()[whole.statement].domain.restrict(&whole.guard)?;
@@ -35,17 +39,28 @@ impl<'c> Band<'c> {
             }
             items.extend((!runs.is_empty()?).then_some(Item { runs, band, order: whole.time }));
         }
-        Ok(Self { depth, items, ranges: ranges.into_iter().map(|range| range.unwrap_or(Interval::new(0, 0))).collect() })
+        Ok(Self {
+            depth,
+            items,
+            ranges: ranges.into_iter().map(|range| range.unwrap_or(Interval::new(0, 0))).collect(),
+        })
     }
 }
 
-pub fn find<'c>(context: &'c Context, kernel: &Kernel, options: &Options) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
+pub fn find<'c>(
+    context: &'c Context,
+    kernel: &Kernel,
+    options: &Options,
+) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
     if let Some(size) = kernel.sizes.iter().find(|size| size.value.is_none()) {
         return Err(Refusal::missing_size(size));
     }
     if let Some(stream) = kernel.variables.iter().find(|own| own.streamed) {
-        return Err(unsupported(format!("tiles would take the stream `{}` out of order", stream.name), stream.span)
-            .with_help("leave out `--stream`, or let `highwater explore` give it a line buffer"));
+        return Err(unsupported(
+            format!("tiles would take the stream `{}` out of order", stream.name),
+            stream.span,
+        )
+        .with_help("leave out `--stream`, or let `highwater explore` give it a line buffer"));
     }
     let mut program = Program::new(context, kernel, Sizes::Values)?;
     program.statements().iter().try_for_each(|statement| statement.require_movable(kernel))?;
@@ -61,36 +76,68 @@ pub fn find<'c>(context: &'c Context, kernel: &Kernel, options: &Options) -> Res
 }
 
 /// The leading dimensions of the user's schedule.
-fn given<'c>(mut program: Program<'c>, text: &str, options: &Options) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
+fn given<'c>(
+    mut program: Program<'c>,
+    text: &str,
+    options: &Options,
+) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
     let timings = program.parse_schedule(text)?;
     program.reschedule(&timings)?;
-    let illegal = |what: &str, broken: highwater_model::Diagnostic| unsupported(format!("{what} is illegal. It breaks {}", broken.message), broken.span);
+    let illegal = |what: &str, broken: highwater_model::Diagnostic| {
+        unsupported(format!("{what} is illegal. It breaks {}", broken.message), broken.span)
+    };
     if let Some(broken) = program.violation()? {
         return Err(illegal("the schedule", broken));
     }
     if program.needs_expansion()? {
-        return Err(unsupported("the schedule interleaves the values of a scalar", program.kernel().span).with_help("`transform` can expand it first"));
+        return Err(unsupported(
+            "the schedule interleaves the values of a scalar",
+            program.kernel().span,
+        )
+        .with_help("`transform` can expand it first"));
     }
     let width = timings.iter().map(|own| own.time.len()).max().unwrap_or(0);
-    let varies = |at: &usize| timings.iter().any(|own| own.time.get(*at).is_some_and(|time| time.as_constant().is_none()));
+    let varies = |at: &usize| {
+        timings.iter().any(|own| own.time.get(*at).is_some_and(|time| time.as_constant().is_none()))
+    };
     let depth = match options.dimensions {
-        Some(depth) if depth > width => return Err(unsupported(format!("there are {depth} sizes, and the schedule has {width} dimensions"), Default::default())),
+        Some(depth) if depth > width => {
+            return Err(unsupported(
+                format!("there are {depth} sizes, and the schedule has {width} dimensions"),
+                Default::default(),
+            ));
+        }
         Some(depth) => depth,
-        None => deepest(&program, &timings, (0..width).rfind(varies).map_or(0, |last| last + 1), options)?,
+        None => deepest(
+            &program,
+            &timings,
+            (0..width).rfind(varies).map_or(0, |last| last + 1),
+            options,
+        )?,
     };
     if let Some(broken) = program.obstacle_to_tiling(&timings, options.untiled, depth)? {
-        return Err(illegal("this tiling", broken).with_help("skew the schedule, or leave it out to have a band found"));
+        return Err(illegal("this tiling", broken)
+            .with_help("skew the schedule, or leave it out to have a band found"));
     }
     let with_band = |whole: Timing| {
-        let band = timings.iter().find(|own| (own.statement, &own.guard) == (whole.statement, &whole.guard))?.clone();
+        let band = timings
+            .iter()
+            .find(|own| (own.statement, &own.guard) == (whole.statement, &whole.guard))?
+            .clone();
         Some((whole, band))
     };
-    let band = Band::new(&program, depth, program.timings().into_iter().filter_map(with_band).collect())?;
+    let band =
+        Band::new(&program, depth, program.timings().into_iter().filter_map(with_band).collect())?;
     Ok((program, vec![band]))
 }
 
 /// The greatest number of leading dimensions, up to `most`, that can be tiled.
-fn deepest(program: &Program<'_>, band: &[Timing], most: usize, options: &Options) -> Result<usize, Refusal> {
+fn deepest(
+    program: &Program<'_>,
+    band: &[Timing],
+    most: usize,
+    options: &Options,
+) -> Result<usize, Refusal> {
     let mut depth = most.min(options.dimensions.unwrap_or(MAX_DIMENSIONS));
     while depth > 1 && program.obstacle_to_tiling(band, options.untiled, depth)?.is_some() {
         depth -= 1;
@@ -108,12 +155,17 @@ fn bands_of<'c>(program: &Program<'c>, options: &Options) -> Result<Vec<Band<'c>
 
 /// The nests as they are written or, if that lets more dimensions be tiled, as isl's scheduler
 /// skews, fuses and distributes them.
-fn automatic<'c>(program: Program<'c>, options: &Options) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
+fn automatic<'c>(
+    program: Program<'c>,
+    options: &Options,
+) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
     let most = options.dimensions.unwrap_or(MAX_DIMENSIONS);
     // Deep statements run most often, so their dimensions count first.
     let untiled = |bands: &[Band<'c>]| {
         let mut missing = [0; MAX_DIMENSIONS + 1];
-        for (band, item) in bands.iter().flat_map(|band| band.items.iter().map(move |item| (band, item))) {
+        for (band, item) in
+            bands.iter().flat_map(|band| band.items.iter().map(move |item| (band, item)))
+        {
             let depth = item.runs.dimensions().min(most);
             missing[MAX_DIMENSIONS - depth] += depth.saturating_sub(band.depth);
         }
@@ -127,9 +179,12 @@ fn automatic<'c>(program: Program<'c>, options: &Options) -> Result<(Program<'c>
             let is_usable = other.violation()?.is_none() && !other.needs_expansion()?;
             is_usable.then(|| Ok((bands_of(&other, options)?, other))).transpose()
         };
-        let found = rescheduled().inspect_err(|refusal| tracing::info!("the loops stay as written: {refusal}"));
+        let found = rescheduled()
+            .inspect_err(|refusal| tracing::info!("the loops stay as written: {refusal}"));
         program.context().renew_work();
-        if let Some((bands, other)) = found.ok().flatten().filter(|(bands, _)| untiled(bands) < untiled(&as_written)) {
+        if let Some((bands, other)) =
+            found.ok().flatten().filter(|(bands, _)| untiled(bands) < untiled(&as_written))
+        {
             return Ok((other, bands));
         }
     }

@@ -39,7 +39,9 @@ impl Budget {
     pub fn cost(self, cells: u128, element_bytes: u32) -> u128 {
         match self {
             Self::Bytes(_) => cells.saturating_mul(element_bytes.into()),
-            Self::Blocks { width, depth, .. } => cells.div_ceil(depth.max(1)).saturating_mul((8 * element_bytes).div_ceil(width.max(1)).into()),
+            Self::Blocks { width, depth, .. } => cells
+                .div_ceil(depth.max(1))
+                .saturating_mul((8 * element_bytes).div_ceil(width.max(1)).into()),
         }
     }
 
@@ -80,55 +82,88 @@ impl ArraySets<'_> {
 impl Tiler<'_> {
     /// What `tiling` takes of `budget`.
     pub fn cost(&self, tiling: &Tiling, budget: Budget) -> u128 {
-        tiling.buffers.iter().map(|own| budget.cost(own.cells, self.kernel()[own.variable].ty.bytes())).fold(0, u128::saturating_add)
+        tiling
+            .buffers
+            .iter()
+            .map(|own| budget.cost(own.cells, self.kernel()[own.variable].ty.bytes()))
+            .fold(0, u128::saturating_add)
     }
 
     fn fits(&self, sizes: &[i128], budget: Budget) -> Result<bool> {
         let mut cost = 0_u128;
         for variable in self.buffered() {
             self.program.context().renew_work();
-            let cells = self.uses(variable).map(|own| product(&own.moduli_at_any_origin(sizes)?)).collect::<Result<Vec<_>>>()?;
-            cost = cost.saturating_add(budget.cost(cells.into_iter().max().unwrap_or(0), self.kernel()[variable].ty.bytes()));
+            let cells = self
+                .uses(variable)
+                .map(|own| product(&own.moduli_at_any_origin(sizes)?))
+                .collect::<Result<Vec<_>>>()?;
+            cost = cost.saturating_add(
+                budget
+                    .cost(cells.into_iter().max().unwrap_or(0), self.kernel()[variable].ty.bytes()),
+            );
         }
         Ok(cost <= budget.limit())
     }
 
     /// The greatest size of `dimension` that fits beside the other `sizes`, which fit as they are.
     fn greatest(&self, mut sizes: Vec<i128>, dimension: usize, budget: Budget) -> Result<i128> {
-        let (mut fitting, mut too_large) = (sizes[dimension], self.span(dimension).min(MAX_SIZE) + 1);
+        let (mut fitting, mut too_large) =
+            (sizes[dimension], self.span(dimension).min(MAX_SIZE) + 1);
         while too_large - fitting > 1 {
             sizes[dimension] = (fitting + (too_large - fitting) / 2).min(4 * fitting);
-            *if self.fits(&sizes, budget)? { &mut fitting } else { &mut too_large } = sizes[dimension];
+            *if self.fits(&sizes, budget)? { &mut fitting } else { &mut too_large } =
+                sizes[dimension];
         }
         Ok(fitting)
     }
 
     /// The size at which `dimension` has as few tiles as it can.
     fn span(&self, dimension: usize) -> i128 {
-        let ranges = self.bands.iter().filter_map(|band| band.ranges.get(dimension).copied().and_then(Interval::ends));
+        let ranges = self
+            .bands
+            .iter()
+            .filter_map(|band| band.ranges.get(dimension).copied().and_then(Interval::ends));
         ranges.map(|(low, high)| (high + 1).max(-low)).max().unwrap_or(1).max(1)
     }
 
     /// Some sizes of `dimension` up to `greatest`, in order.
     fn candidates(&self, dimension: usize, greatest: i128) -> Vec<i128> {
-        let (span, wanted) = (self.span(dimension), SIZES_TRIED.get(self.dimensions() - 1).copied().unwrap_or(2));
+        let (span, wanted) =
+            (self.span(dimension), SIZES_TRIED.get(self.dimensions() - 1).copied().unwrap_or(2));
         let quotient = |divisor: i128| (span + divisor - 1) / divisor;
-        let larger = |&size: &i128| (quotient(size) > 1).then(|| quotient(quotient(size) - 1)).filter(|&next| next <= greatest);
+        let larger = |&size: &i128| {
+            (quotient(size) > 1)
+                .then(|| quotient(quotient(size) - 1))
+                .filter(|&next| next <= greatest)
+        };
         let all: Vec<_> = std::iter::successors(Some(1), larger).collect();
         if all.len() <= wanted {
             return all;
         }
         let target = |step: usize| (greatest as f64).powf(step as f64 / (wanted - 1) as f64);
-        let mut thinned: Vec<_> = (0..wanted).map(|step| all[all.partition_point(|&size| (size as f64) < target(step)).min(all.len() - 1)]).collect();
+        let mut thinned: Vec<_> = (0..wanted)
+            .map(|step| {
+                all[all.partition_point(|&size| (size as f64) < target(step)).min(all.len() - 1)]
+            })
+            .collect();
         thinned.dedup();
         thinned
     }
 
     /// Adds each tiling that fits and has `sizes` before `dimension`. Returns whether there is one.
-    fn try_from(&self, sizes: &mut Vec<i128>, candidates: &[Vec<i128>], budget: Budget, found: &mut Vec<Tiling>) -> std::result::Result<bool, Refusal> {
+    fn try_from(
+        &self,
+        sizes: &mut Vec<i128>,
+        candidates: &[Vec<i128>],
+        budget: Budget,
+        found: &mut Vec<Tiling>,
+    ) -> std::result::Result<bool, Refusal> {
         let Some((own, later)) = candidates.split_first() else {
             let fits = self.fits(sizes, budget)?;
-            found.extend(fits.then(|| self.tiling_with(sizes, |own| own.moduli_at_any_origin(sizes))).transpose()?);
+            found.extend(
+                fits.then(|| self.tiling_with(sizes, |own| own.moduli_at_any_origin(sizes)))
+                    .transpose()?,
+            );
             return Ok(fits);
         };
         let (dimension, known) = (sizes.len() - 1 - candidates.len(), found.len());
@@ -147,19 +182,29 @@ impl Tiler<'_> {
         let (mut sizes, mut found) = (vec![1; self.dimensions()], Vec::new());
         if !self.fits(&sizes, budget)? {
             let best = self.tiling(&sizes)?;
-            return Ok(Choice { fits: self.cost(&best, budget) <= budget.limit(), trade_off: vec![best.clone()], best, tried: 1 });
+            return Ok(Choice {
+                fits: self.cost(&best, budget) <= budget.limit(),
+                trade_off: vec![best.clone()],
+                best,
+                tried: 1,
+            });
         }
         let last = sizes.len() - 1;
         let own = |dimension: usize| match dimension < self.options.untiled {
             true => Ok(vec![1]),
-            false => Ok(self.candidates(dimension, self.greatest(sizes.clone(), dimension, budget)?)),
+            false => {
+                Ok(self.candidates(dimension, self.greatest(sizes.clone(), dimension, budget)?))
+            }
         };
         let candidates = (0..last).map(own).collect::<Result<Vec<_>>>()?;
         self.try_from(&mut sizes, &candidates, budget, &mut found)?;
         let tried = found.len();
         found.sort_by_key(|own| (self.cost(own, budget), own.traffic(), own.bytes));
         found.dedup_by(|larger, smaller| larger.traffic() >= smaller.traffic());
-        let mut sizes = found.last().map(|own| own.sizes.clone()).ok_or_else(|| Refusal::new(Cause::Limit, "no sizes were tried", Default::default()))?;
+        let mut sizes = found
+            .last()
+            .map(|own| own.sizes.clone())
+            .ok_or_else(|| Refusal::new(Cause::Limit, "no sizes were tried", Default::default()))?;
         for dimension in (0..last).rev().filter(|&own| own >= self.options.untiled) {
             let mut larger = sizes.clone();
             larger[dimension] = self.greatest(sizes.clone(), dimension, budget)?;

@@ -40,29 +40,43 @@ pub struct Buffer {
 impl Tiling {
     /// The elements that are loaded or stored.
     pub fn traffic(&self) -> u128 {
-        self.buffers.iter().map(|own| own.loads.saturating_add(own.stores)).fold(0, u128::saturating_add)
+        self.buffers
+            .iter()
+            .map(|own| own.loads.saturating_add(own.stores))
+            .fold(0, u128::saturating_add)
     }
 }
 
 pub(crate) fn product(moduli: &[i128]) -> Result<u128> {
-    Ok(moduli.iter().try_fold(1_u128, |all, own| all.checked_mul(own.unsigned_abs())).ok_or(highwater_math::Error::Overflow)?)
+    Ok(moduli
+        .iter()
+        .try_fold(1_u128, |all, own| all.checked_mul(own.unsigned_abs()))
+        .ok_or(highwater_math::Error::Overflow)?)
 }
 
 impl ArraySets<'_> {
     /// Lefebvre and Feautrier's moduli, which keep each row's elements in order for transfers.
     pub fn moduli(&self, sizes: &[i128]) -> Result<Vec<i128>> {
         let residents = self.residents.iter().map(|own| at_sizes(own, &sizes[..self.depth], true));
-        let all = differences(&residents.collect::<Result<Vec<_>>>()?, 0, self.bounds.len())?.ok_or(Error::Mismatch)?;
-        let foldings = ConflictSet::new(&all, self.bounds.clone())?.fold(&[Model::LefebvreFeautrier], Search::default())?;
+        let all = differences(&residents.collect::<Result<Vec<_>>>()?, 0, self.bounds.len())?
+            .ok_or(Error::Mismatch)?;
+        let foldings = ConflictSet::new(&all, self.bounds.clone())?
+            .fold(&[Model::LefebvreFeautrier], Search::default())?;
         let Mapping { axes, .. } = &foldings.best().ok_or(Error::Mismatch)?.mapping;
-        let modulus = |at: usize| axes.iter().find(|axis| axis.coefficients[at] != 0).map_or(1, |axis| axis.modulus);
+        let modulus = |at: usize| {
+            axes.iter().find(|axis| axis.coefficients[at] != 0).map_or(1, |axis| axis.modulus)
+        };
         Ok((0..self.bounds.len()).map(modulus).collect())
     }
 
     /// The elements that all strips load, and those that they store.
     pub fn traffic(&self, sizes: &[i128]) -> Result<[u128; 2]> {
         let first_tile = Condition::Zero(Affine::var(Var(self.depth - 1)));
-        let count = |side: usize| at_sizes(&self.strip_transfers[side], &sizes[..self.depth], true)?.restrict(&first_tile)?.size();
+        let count = |side: usize| {
+            at_sizes(&self.strip_transfers[side], &sizes[..self.depth], true)?
+                .restrict(&first_tile)?
+                .size()
+        };
         Ok([count(0)?, count(1)?])
     }
 }
@@ -70,8 +84,14 @@ impl ArraySets<'_> {
 impl Tiler<'_> {
     pub(crate) fn require_sizes(&self, sizes: &[i128]) -> std::result::Result<(), Refusal> {
         let keeps_order = sizes.iter().take(self.options.untiled).all(|&size| size == 1);
-        if sizes.len() < self.dimensions() || !keeps_order || sizes.iter().any(|size| !(1..=MAX_SIZE).contains(size)) {
-            return Err(unsupported(format!("{} sizes are needed, each from 1 to {MAX_SIZE}", self.dimensions()), Default::default()));
+        if sizes.len() < self.dimensions()
+            || !keeps_order
+            || sizes.iter().any(|size| !(1..=MAX_SIZE).contains(size))
+        {
+            return Err(unsupported(
+                format!("{} sizes are needed, each from 1 to {MAX_SIZE}", self.dimensions()),
+                Default::default(),
+            ));
         }
         Ok(())
     }
@@ -81,9 +101,14 @@ impl Tiler<'_> {
         self.tiling_with(sizes, |own| own.moduli(sizes))
     }
 
-    pub(crate) fn tiling_with(&self, sizes: &[i128], moduli: impl Fn(&ArraySets<'_>) -> Result<Vec<i128>>) -> std::result::Result<Tiling, Refusal> {
+    pub(crate) fn tiling_with(
+        &self,
+        sizes: &[i128],
+        moduli: impl Fn(&ArraySets<'_>) -> Result<Vec<i128>>,
+    ) -> std::result::Result<Tiling, Refusal> {
         self.require_sizes(sizes)?;
-        let mut tiling = Tiling { sizes: sizes[..self.dimensions()].to_vec(), buffers: Vec::new(), bytes: 0 };
+        let mut tiling =
+            Tiling { sizes: sizes[..self.dimensions()].to_vec(), buffers: Vec::new(), bytes: 0 };
         for variable in self.buffered() {
             let mut buffer = Buffer { variable, moduli: Vec::new(), cells: 0, loads: 0, stores: 0 };
             for own in self.uses(variable) {
@@ -92,9 +117,12 @@ impl Tiler<'_> {
                 if product(&moduli)? > buffer.cells {
                     (buffer.cells, buffer.moduli) = (product(&moduli)?, moduli);
                 }
-                (buffer.loads, buffer.stores) = (buffer.loads.saturating_add(loads), buffer.stores.saturating_add(stores));
+                (buffer.loads, buffer.stores) =
+                    (buffer.loads.saturating_add(loads), buffer.stores.saturating_add(stores));
             }
-            tiling.bytes = tiling.bytes.saturating_add(buffer.cells.saturating_mul(self.kernel()[variable].ty.bytes().into()));
+            tiling.bytes = tiling.bytes.saturating_add(
+                buffer.cells.saturating_mul(self.kernel()[variable].ty.bytes().into()),
+            );
             tiling.buffers.push(buffer);
         }
         Ok(tiling)

@@ -6,7 +6,9 @@
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
-use highwater_model::{Expr, ExprKind, Integer, Kernel, Refusal, Size, SizeId, Span, Type, VariableId};
+use highwater_model::{
+    Expr, ExprKind, Integer, Kernel, Refusal, Size, SizeId, Span, Type, VariableId,
+};
 use highwater_polyhedral::{Result, Set};
 use highwater_transform::notation;
 
@@ -58,7 +60,9 @@ impl ArraySets<'_> {
     /// For each dimension, forms in the sizes of which the least is a modulus.
     fn bounds_on_moduli(&self) -> Result<Vec<Vec<Affine>>> {
         let mut left = self.differences()?.clone();
-        let is_small = (0..self.depth).map(|at| Ok(Condition::NonNegative(Affine::constant(TELLING_SIZE).minus(&Affine::var(Var(at)))?)));
+        let is_small = (0..self.depth).map(|at| {
+            Ok(Condition::NonNegative(Affine::constant(TELLING_SIZE).minus(&Affine::var(Var(at)))?))
+        });
         let is_small = Condition::All(is_small.collect::<Result<_>>()?);
         let mut all = Vec::new();
         for (at, side) in self.bounds.iter().enumerate() {
@@ -67,7 +71,9 @@ impl ArraySets<'_> {
             let mut forms = Vec::new();
             for (_, form) in small.maximum_by(self.depth, &index)? {
                 let is_rising = form.terms().iter().all(|term| term.1 > 0);
-                if let Some(excess) = is_rising.then(|| left.maximum(&index.minus(&form)?)).transpose()?.flatten() {
+                if let Some(excess) =
+                    is_rising.then(|| left.maximum(&index.minus(&form)?)).transpose()?.flatten()
+                {
                     forms.push(form.offset(excess + 1)?);
                 }
             }
@@ -85,8 +91,11 @@ fn least_of(mut forms: Vec<Affine>, sizes: &Set<'_>) -> Result<Vec<Affine>> {
     forms.dedup();
     for at in (0..forms.len()).rev() {
         let others = forms.iter().enumerate().filter(|(other, _)| *other != at);
-        let is_least = others.map(|(_, other)| Ok(Condition::NonNegative(other.minus(&forms[at])?.offset(-1)?)));
-        if forms.len() > 1 && sizes.restrict(&Condition::All(is_least.collect::<Result<_>>()?))?.is_empty()? {
+        let is_least = others
+            .map(|(_, other)| Ok(Condition::NonNegative(other.minus(&forms[at])?.offset(-1)?)));
+        if forms.len() > 1
+            && sizes.restrict(&Condition::All(is_least.collect::<Result<_>>()?))?.is_empty()?
+        {
             forms.remove(at);
         }
     }
@@ -99,45 +108,100 @@ impl Tiler<'_> {
         self.require_sizes(&vec![2; names.len()])?;
         let (mut kernel, mut sizes) = (self.kernel().clone(), Vec::new());
         for name in &names[..self.dimensions()] {
-            let mut taken = kernel.sizes.iter().map(|own| &own.name).chain(kernel.controls.iter().map(|own| &own.name));
+            let mut taken = kernel
+                .sizes
+                .iter()
+                .map(|own| &own.name)
+                .chain(kernel.controls.iter().map(|own| &own.name));
             let is_taken = taken.any(|own| own == name)
                 || kernel.surroundings.reserved.contains(name)
-                || kernel.variables.iter().any(|own| own.name.split(['.', '-', '>']).any(|part| part == name));
-            if is_taken || notation::identifier(name) != *name || name.starts_with(|first: char| first.is_ascii_digit()) {
-                return Err(unsupported(format!("`{name}` cannot name a tile size: it is taken, or is no identifier"), Span::default()));
+                || kernel
+                    .variables
+                    .iter()
+                    .any(|own| own.name.split(['.', '-', '>']).any(|part| part == name));
+            if is_taken
+                || notation::identifier(name) != *name
+                || name.starts_with(|first: char| first.is_ascii_digit())
+            {
+                return Err(unsupported(
+                    format!("`{name}` cannot name a tile size: it is taken, or is no identifier"),
+                    Span::default(),
+                ));
             }
             sizes.push(SizeId(kernel.sizes.len()));
             kernel.sizes.push(Size::new(name, Type::INT, None));
         }
         let modulus = |forms: Vec<Affine>| {
-            let each = forms.iter().map(|form| Integer::from_form(form, &|var| size_value(sizes[var.0])));
+            let each =
+                forms.iter().map(|form| Integer::from_form(form, &|var| size_value(sizes[var.0])));
             each.reduce(Integer::min).unwrap_or(1.into()).within(Interval::at_least(1))
         };
         let of_array = |own: &ArraySets<'_>| {
             self.program.context().renew_work();
             Ok(own.bounds_on_moduli()?.into_iter().map(modulus).collect())
         };
-        let moduli = self.arrays.iter().map(|band| band.iter().map(of_array).collect()).collect::<Result<Vec<Vec<Vec<_>>>>>()?;
+        let moduli = self
+            .arrays
+            .iter()
+            .map(|band| band.iter().map(of_array).collect())
+            .collect::<Result<Vec<Vec<Vec<_>>>>>()?;
         let (mut buffers, mut terms) = (Vec::new(), Vec::new());
         for variable in self.buffered() {
-            let each = self.arrays.iter().flatten().zip(moduli.iter().flatten()).filter(|(own, _)| own.variable == variable);
+            let each = self
+                .arrays
+                .iter()
+                .flatten()
+                .zip(moduli.iter().flatten())
+                .filter(|(own, _)| own.variable == variable);
             let size = greatest(each.map(|(_, moduli)| cells(moduli)));
             terms.push((size.clone(), kernel[variable].ty.bytes().into()));
-            let [loads, stores] = [false, true].map(|is_store| self.uses(variable).map(|own| self.notation(own, is_store, names)).collect::<Result<_>>());
-            buffers.push(SymbolicBuffer { variable, cells: size.into_expr(), loads: loads?, stores: stores? });
+            let [loads, stores] = [false, true].map(|is_store| {
+                self.uses(variable)
+                    .map(|own| self.notation(own, is_store, names))
+                    .collect::<Result<_>>()
+            });
+            buffers.push(SymbolicBuffer {
+                variable,
+                cells: size.into_expr(),
+                loads: loads?,
+                stores: stores?,
+            });
         }
-        Ok(SymbolicTiling { kernel, sizes, buffers, bytes: Integer::sum(terms, 0).into_expr(), moduli })
+        Ok(SymbolicTiling {
+            kernel,
+            sizes,
+            buffers,
+            bytes: Integer::sum(terms, 0).into_expr(),
+            moduli,
+        })
     }
 
     fn notation(&self, sets: &ArraySets<'_>, is_store: bool, sizes: &[String]) -> Result<String> {
         self.program.context().renew_work();
         let (depth, set) = (sets.depth, if is_store { &sets.stores } else { &sets.loads });
         let origins = (1..=depth).map(|number| format!("o{number}"));
-        let names: Vec<_> = sizes[..depth].iter().cloned().chain(origins).chain((0..sets.bounds.len()).map(|at| format!("x{at}"))).collect();
-        let is_positive = (0..depth).map(|at| Ok(Condition::NonNegative(Affine::var(Var(at)).offset(-1)?)));
-        let known = Set::new(set.context(), set.dimensions(), &Condition::All(is_positive.collect::<Result<_>>()?))?;
-        let (array, condition) = (notation::identifier(&self.kernel()[sets.variable].name), notation::condition(&set.condition_within(&known)?, &names));
-        Ok(format!("[{}] -> {{ {array}[{}] : {condition} }}", names[..2 * depth].join(", "), names[2 * depth..].join(", ")))
+        let names: Vec<_> = sizes[..depth]
+            .iter()
+            .cloned()
+            .chain(origins)
+            .chain((0..sets.bounds.len()).map(|at| format!("x{at}")))
+            .collect();
+        let is_positive =
+            (0..depth).map(|at| Ok(Condition::NonNegative(Affine::var(Var(at)).offset(-1)?)));
+        let known = Set::new(
+            set.context(),
+            set.dimensions(),
+            &Condition::All(is_positive.collect::<Result<_>>()?),
+        )?;
+        let (array, condition) = (
+            notation::identifier(&self.kernel()[sets.variable].name),
+            notation::condition(&set.condition_within(&known)?, &names),
+        );
+        Ok(format!(
+            "[{}] -> {{ {array}[{}] : {condition} }}",
+            names[..2 * depth].join(", "),
+            names[2 * depth..].join(", ")
+        ))
     }
 }
 
@@ -145,7 +209,10 @@ impl Tiler<'_> {
 pub(crate) fn greatest(values: impl Iterator<Item = Integer>) -> Integer {
     let mut distinct: Vec<Integer> = Vec::new();
     for value in values {
-        if !distinct.iter().any(|known| known.clone().into_expr().same_as(&value.clone().into_expr())) {
+        if !distinct
+            .iter()
+            .any(|known| known.clone().into_expr().same_as(&value.clone().into_expr()))
+        {
             distinct.push(value);
         }
     }

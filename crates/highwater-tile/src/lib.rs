@@ -78,7 +78,10 @@ impl<'c> Tiler<'c> {
     /// Refuses a tiling that would break a dependence, with that dependence.
     pub fn new(context: &'c Context, kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
         if options.dimensions.is_some_and(|count| !(1..=MAX_DIMENSIONS).contains(&count)) {
-            return Err(unsupported(format!("a tile has from 1 to {MAX_DIMENSIONS} dimensions"), kernel.span));
+            return Err(unsupported(
+                format!("a tile has from 1 to {MAX_DIMENSIONS} dimensions"),
+                kernel.span,
+            ));
         }
         let (program, bands) = bands::find(context, kernel, options)?;
         let arrays = bands.iter().map(|band| sets::of_band(&program, band, options.double_buffer));
@@ -104,7 +107,8 @@ impl<'c> Tiler<'c> {
 
     /// The arrays that have a buffer, in the kernel's order.
     fn buffered(&self) -> Vec<VariableId> {
-        let all: std::collections::BTreeSet<_> = self.arrays.iter().flatten().map(|own| own.variable).collect();
+        let all: std::collections::BTreeSet<_> =
+            self.arrays.iter().flatten().map(|own| own.variable).collect();
         all.into_iter().collect()
     }
 

@@ -20,8 +20,6 @@ pub struct ArraySets<'c> {
     pub depth: usize,
     /// The box that holds every element that the band touches.
     pub bounds: Vec<Interval>,
-    /// The times of the band's dimensions.
-    pub ranges: Vec<Interval>,
     pub loads: Set<'c>,
     pub stores: Set<'c>,
     /// What a whole strip loads and stores. These do not depend on the last size and origin.
@@ -49,7 +47,9 @@ pub enum Part {
 pub fn within(times: &[Affine], first: usize, part: Part) -> Result<Condition> {
     let (depth, mut all) = (times.len(), Condition::TRUE);
     for (at, time) in times.iter().enumerate() {
-        let offset = time.compose(&|var| Affine::var(Var(first + var.0)))?.minus(&Affine::var(Var(depth + at)))?;
+        let offset = time
+            .compose(&|var| Affine::var(Var(first + var.0)))?
+            .minus(&Affine::var(Var(depth + at)))?;
         let room = Affine::var(Var(at)).minus(&offset)?.offset(-1)?;
         let [has_started, has_not_ended] = [offset, room].map(Condition::NonNegative);
         all = all.and(Condition::NonNegative(Affine::var(Var(at)).offset(-1)?)).and(match part {
@@ -62,26 +62,49 @@ pub fn within(times: &[Affine], first: usize, part: Part) -> Result<Condition> {
     Ok(all)
 }
 
-pub fn of_band<'c>(program: &Program<'c>, band: &Band<'c>, double_buffer: bool) -> std::result::Result<Vec<ArraySets<'c>>, Refusal> {
+pub fn of_band<'c>(
+    program: &Program<'c>,
+    band: &Band<'c>,
+    double_buffer: bool,
+) -> std::result::Result<Vec<ArraySets<'c>>, Refusal> {
     let (kernel, private) = (program.kernel(), program.private_variables());
     let mut all = Vec::new();
-    for (id, variable) in kernel.each_variable().filter(|(id, own)| band.depth > 0 && !own.extents.is_empty() && !private.contains(id)) {
-        let reference = |item: &Item<'c>| program.statements()[item.band.statement].reference(Some(id));
-        let users: Vec<_> = band.items.iter().filter_map(|item| Some((item, reference(item)?))).collect();
+    for (id, variable) in kernel
+        .each_variable()
+        .filter(|(id, own)| band.depth > 0 && !own.extents.is_empty() && !private.contains(id))
+    {
+        let reference =
+            |item: &Item<'c>| program.statements()[item.band.statement].reference(Some(id));
+        let users: Vec<_> =
+            band.items.iter().filter_map(|item| Some((item, reference(item)?))).collect();
         let mut obstacle = program.is_flattened(id).then_some("an access can leave its bounds");
-        for part in users.iter().flat_map(|(item, _)| &program.statements()[item.band.statement].body) {
+        for part in
+            users.iter().flat_map(|(item, _)| &program.statements()[item.band.statement].body)
+        {
             part.walk_expressions(&mut |expr| {
-                let is_addressed = matches!(&expr.kind, ExprKind::Address { place, .. } if place.variable == id);
-                obstacle = obstacle.or(is_addressed.then_some("a function with no body gets its address"));
+                let is_addressed =
+                    matches!(&expr.kind, ExprKind::Address { place, .. } if place.variable == id);
+                obstacle =
+                    obstacle.or(is_addressed.then_some("a function with no body gets its address"));
             });
         }
-        let obstacle = obstacle.or(variable.type_name.as_ref().filter(|name| name.starts_with("volatile ")).map(|_| "it is volatile"));
+        let obstacle = obstacle.or(variable
+            .type_name
+            .as_ref()
+            .filter(|name| name.starts_with("volatile "))
+            .map(|_| "it is volatile"));
         if let Some(why) = obstacle.filter(|_| !users.is_empty()) {
-            return Err(unsupported(format!("`{}` cannot have a local buffer: {why}", variable.name), variable.span));
+            return Err(unsupported(
+                format!("`{}` cannot have a local buffer: {why}", variable.name),
+                variable.span,
+            ));
         }
         if !users.is_empty() {
             program.context().renew_work();
-            all.push(Array { program, band, users, rank: variable.extents.len() }.sets(id, double_buffer)?);
+            all.push(
+                Array { program, band, users, rank: variable.extents.len() }
+                    .sets(id, double_buffer)?,
+            );
         }
     }
     Ok(all)
@@ -102,11 +125,22 @@ impl<'c> Array<'_, 'c> {
         pairs.restrict(&within(&item.band.time, first, part)?)
     }
 
-    fn union(&self, each: impl Fn(&Item<'c>, &Reference<'c>) -> Result<Set<'c>>) -> Result<Set<'c>> {
+    fn union(
+        &self,
+        each: impl Fn(&Item<'c>, &Reference<'c>) -> Result<Set<'c>>,
+    ) -> Result<Set<'c>> {
         let first = 2 * self.band.depth;
-        self.users.iter().try_fold(Set::empty(self.program.context(), first + self.rank), |all, (item, reference)| {
-            all.union(&each(item, reference)?.project_out(first, item.runs.dimensions())?.simplified()?)?.simplified()
-        })
+        self.users.iter().try_fold(
+            Set::empty(self.program.context(), first + self.rank),
+            |all, (item, reference)| {
+                all.union(
+                    &each(item, reference)?
+                        .project_out(first, item.runs.dimensions())?
+                        .simplified()?,
+                )?
+                .simplified()
+            },
+        )
     }
 
     fn touched(&self, part: Part) -> Result<Set<'c>> {
@@ -123,35 +157,55 @@ impl<'c> Array<'_, 'c> {
         let first = 2 * self.band.depth;
         self.union(|item, own| {
             let needs = own.reads.union(&own.writes.subtract(&own.kills)?)?;
-            let (mut exposed, depth) = (self.reach(item, &needs, Part::Any)?, item.runs.dimensions());
+            let (mut exposed, depth) =
+                (self.reach(item, &needs, Part::Any)?, item.runs.dimensions());
             for (other, theirs) in &self.users {
                 let inner = other.runs.dimensions();
-                let kills = self.reach(other, &theirs.kills, Part::Any)?.insert_dimensions(first, depth)?;
-                let moved = |form: &Affine, by: usize| form.compose(&|var| Affine::var(Var(by + var.0)));
-                let gap = |(late, early): (&Affine, &Affine)| moved(late, first)?.minus(&moved(early, first + depth)?);
-                let gaps = item.order.iter().zip(&other.order).map(gap).collect::<highwater_math::Result<Vec<_>>>()?;
+                let kills =
+                    self.reach(other, &theirs.kills, Part::Any)?.insert_dimensions(first, depth)?;
+                let moved =
+                    |form: &Affine, by: usize| form.compose(&|var| Affine::var(Var(by + var.0)));
+                let gap = |(late, early): (&Affine, &Affine)| {
+                    moved(late, first)?.minus(&moved(early, first + depth)?)
+                };
+                let gaps = item
+                    .order
+                    .iter()
+                    .zip(&other.order)
+                    .map(gap)
+                    .collect::<highwater_math::Result<Vec<_>>>()?;
                 let covered = exposed.insert_dimensions(first + depth, inner)?.intersect(&kills)?;
                 let covered = covered.restrict(&Condition::lexicographically_positive(&gaps)?)?;
-                exposed = exposed.subtract(&covered.project_out(first + depth, inner)?.simplified()?)?.simplified()?;
+                exposed = exposed
+                    .subtract(&covered.project_out(first + depth, inner)?.simplified()?)?
+                    .simplified()?;
             }
             Ok(exposed)
         })
     }
 
     fn sets(&self, variable: VariableId, double_buffer: bool) -> Result<ArraySets<'c>> {
-        let (depth, own, earlier) = (self.band.depth, self.touched(Part::Own)?, self.touched(Part::Earlier)?);
+        let (depth, own, earlier) =
+            (self.band.depth, self.touched(Part::Own)?, self.touched(Part::Earlier)?);
         let exposed = self.exposed()?;
         let loads = own.subtract(&earlier)?.intersect(&exposed)?.simplified()?;
-        let stores = self.written(Part::Own)?.subtract(&self.written(Part::Later)?)?.simplified()?;
+        let stores =
+            self.written(Part::Own)?.subtract(&self.written(Part::Later)?)?.simplified()?;
         let held = own.union(&earlier.intersect(&self.touched(Part::Later)?)?)?.simplified()?;
         let residents = match double_buffer {
             false => vec![held],
-            true => [shifted(&stores, depth, -1)?, shifted(&loads, depth, 1)?].iter().map(|more| held.union(more)?.simplified()).collect::<Result<_>>()?,
+            true => [shifted(&stores, depth, -1)?, shifted(&loads, depth, 1)?]
+                .iter()
+                .map(|more| held.union(more)?.simplified())
+                .collect::<Result<_>>()?,
         };
         let mut bounds = vec![None; self.rank];
         for (item, reference) in &self.users {
-            let pairs = reference.reads.union(&reference.writes)?.pairs().restrict(&item.band.guard)?;
-            for (side, index) in bounds.iter_mut().zip(variables(item.runs.dimensions()..pairs.dimensions())) {
+            let pairs =
+                reference.reads.union(&reference.writes)?.pairs().restrict(&item.band.guard)?;
+            for (side, index) in
+                bounds.iter_mut().zip(variables(item.runs.dimensions()..pairs.dimensions()))
+            {
                 *side = pairs.range(&index)?.into_iter().chain(*side).reduce(Interval::hull);
             }
         }
@@ -159,7 +213,6 @@ impl<'c> Array<'_, 'c> {
             variable,
             depth,
             bounds: bounds.into_iter().map(|side| side.unwrap_or(Interval::new(0, 0))).collect(),
-            ranges: self.band.ranges.clone(),
             loads,
             stores,
             strip_transfers: [exposed, self.written(Part::Any)?],
@@ -195,7 +248,9 @@ pub fn differences<'c>(sets: &[Set<'c>], kept: usize, rank: usize) -> Result<Opt
         for (at, index) in second[end - rank..].iter_mut().enumerate() {
             *index = index.plus(&Affine::var(Var(end + at)))?;
         }
-        let both = set.insert_dimensions(end, rank)?.intersect(&set.preimage(&Function::new(set.context(), end + rank, &second)?)?)?;
+        let both = set
+            .insert_dimensions(end, rank)?
+            .intersect(&set.preimage(&Function::new(set.context(), end + rank, &second)?)?)?;
         both.project_out(kept, end - kept)?.simplified()
     };
     sets.iter().map(own).reduce(|all, more| all?.union(&more?)?.simplified()).transpose()
@@ -207,7 +262,8 @@ impl<'c> ArraySets<'c> {
         match self.differences.get() {
             Some(known) => Ok(known),
             None => {
-                let all = differences(&self.residents, self.depth, self.bounds.len())?.ok_or(highwater_polyhedral::Error::Mismatch)?;
+                let all = differences(&self.residents, self.depth, self.bounds.len())?
+                    .ok_or(highwater_polyhedral::Error::Mismatch)?;
                 Ok(self.differences.get_or_init(|| all))
             }
         }

@@ -14,9 +14,16 @@ fn fixture(name: &str, flags: &[&str]) -> Source {
     Source::read(&fixtures::path(&format!("{name}.c")), flags).unwrap()
 }
 
-fn tiler<'c>(context: &'c Context, kernel: &Kernel, schedule: Option<&str>, dimensions: usize, double_buffer: bool) -> Tiler<'c> {
+fn tiler<'c>(
+    context: &'c Context,
+    kernel: &Kernel,
+    schedule: Option<&str>,
+    dimensions: usize,
+    double_buffer: bool,
+) -> Tiler<'c> {
     let mut options = Options::default();
-    (options.schedule, options.dimensions, options.double_buffer) = (schedule.map(String::from), Some(dimensions), double_buffer);
+    (options.schedule, options.dimensions, options.double_buffer) =
+        (schedule.map(String::from), Some(dimensions), double_buffer);
     Tiler::new(context, kernel, &options).unwrap()
 }
 
@@ -30,15 +37,6 @@ fn value(tiling: &SymbolicTiling, formula: &Expr, sizes: [i128; 3]) -> i128 {
     formula.constant(&kernel).unwrap()
 }
 
-/// Runs `tiled` with each transfer at the earliest and at the latest moment.
-fn check_transfers(source: &Source, tiled: &Kernel, flags: &[&str], [loads, stores]: [u128; 2]) {
-    let hooks = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/deferred.h");
-    for moment in ["-DEARLIEST", "-DLATEST"] {
-        let report = source.run_testbench(tiled, &[&["-include", hooks, moment], flags].concat()).unwrap();
-        assert_eq!(report.trim(), format!("moved {} {}", 4 * loads, 4 * stores), "{}", source.rewritten_text(tiled).unwrap());
-    }
-}
-
 fn totals(tiler: &Tiler<'_>, sizes: &[i128]) -> [u128; 2] {
     let buffers = tiler.tiling(sizes).unwrap().buffers;
     [buffers.iter().map(|own| own.loads).sum(), buffers.iter().map(|own| own.stores).sum()]
@@ -47,12 +45,27 @@ fn totals(tiler: &Tiler<'_>, sizes: &[i128]) -> [u128; 2] {
 #[test]
 fn the_product_has_the_slides_buffers_and_traffic() {
     let (source, context) = (fixture("papers/matmul", &[]), Context::new().unwrap());
-    for (double_buffer, expected) in [(false, ["s1 * s3", "s3 * s2", "s1 * s2"]), (true, ["s1 * (2 * s3)", "2 * s3 * s2", "s1 * s2"])] {
-        let tiling = tiler(&context, &source.kernel, None, 3, double_buffer).symbolic(&names()).unwrap();
-        assert_eq!(tiling.buffers.iter().map(|own| highwater_emit::expression(&tiling.kernel, &own.cells)).collect::<Vec<_>>(), expected);
+    for (double_buffer, expected) in [
+        (false, ["s1 * s3", "s3 * s2", "s1 * s2"]),
+        (true, ["s1 * (2 * s3)", "2 * s3 * s2", "s1 * s2"]),
+    ] {
+        let tiling =
+            tiler(&context, &source.kernel, None, 3, double_buffer).symbolic(&names()).unwrap();
+        assert_eq!(
+            tiling
+                .buffers
+                .iter()
+                .map(|own| highwater_emit::expression(&tiling.kernel, &own.cells))
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
-    let buffers = tiler(&context, &source.kernel, None, 3, false).tiling(&[16, 8, 4]).unwrap().buffers;
-    assert_eq!(buffers.iter().map(|own| (own.loads, own.stores)).collect::<Vec<_>>(), [(130_000, 0), (70_000, 0), (10_000, 10_000)]);
+    let buffers =
+        tiler(&context, &source.kernel, None, 3, false).tiling(&[16, 8, 4]).unwrap().buffers;
+    assert_eq!(
+        buffers.iter().map(|own| (own.loads, own.stores)).collect::<Vec<_>>(),
+        [(130_000, 0), (70_000, 0), (10_000, 10_000)]
+    );
 }
 
 #[test]
@@ -60,24 +73,34 @@ fn stencils_meet_the_slides_table() {
     type Table = fn([i128; 3], i128) -> Vec<i128>;
     let cases: [(&str, &str, usize, Table); 3] = [
         ("papers/jacobi_1d", JACOBI_1D, 2, |[a, b, _], k| vec![2 * a + k * b, 2 * a + k * b - k]),
-        ("parallel/relaxation", SEIDEL, 3, |[a, b, c], k| vec![(a + b + 1) * ((2 * a + 2).min(a + b).min(2 * b + 2) + k * c)]),
+        ("parallel/relaxation", SEIDEL, 3, |[a, b, c], k| {
+            vec![(a + b + 1) * ((2 * a + 2).min(a + b).min(2 * b + 2) + k * c)]
+        }),
         ("tiles/jacobi_2d", JACOBI_2D, 3, |[a, b, c], k| {
             let row = (2 * a).min(b + 1) + k * c;
             vec![(2 * a + b) * row, (2 * a + b - 1) * (row - k)]
         }),
     ];
-    cases.into_par_iter().flat_map(|case| [(case, 1), (case, 2)]).for_each(|((name, schedule, dimensions, table), copies)| {
-        let (source, context) = (fixture(name, &[]), Context::new().unwrap());
-        let tiler = tiler(&context, &source.kernel, Some(schedule), dimensions, copies == 2);
-        let tiling = tiler.symbolic(&names()).unwrap();
-        for sizes in [[2, 3, 4], [5, 2, 3], [3, 9, 2], [12, 30, 7]] {
-            let exact = tiler.tiling(&sizes).unwrap().buffers;
-            for ((own, exact), limit) in tiling.buffers.iter().zip(exact).zip(table(sizes, copies)) {
-                let cells = value(&tiling, &own.cells, sizes);
-                assert!(exact.cells as i128 <= cells && cells <= limit, "{name} x{copies} at {sizes:?}: {} <= {cells} <= {limit}", exact.cells);
+    cases.into_par_iter().flat_map(|case| [(case, 1), (case, 2)]).for_each(
+        |((name, schedule, dimensions, table), copies)| {
+            let (source, context) = (fixture(name, &[]), Context::new().unwrap());
+            let tiler = tiler(&context, &source.kernel, Some(schedule), dimensions, copies == 2);
+            let tiling = tiler.symbolic(&names()).unwrap();
+            for sizes in [[2, 3, 4], [5, 2, 3], [3, 9, 2], [12, 30, 7]] {
+                let exact = tiler.tiling(&sizes).unwrap().buffers;
+                for ((own, exact), limit) in
+                    tiling.buffers.iter().zip(exact).zip(table(sizes, copies))
+                {
+                    let cells = value(&tiling, &own.cells, sizes);
+                    assert!(
+                        exact.cells as i128 <= cells && cells <= limit,
+                        "{name} x{copies} at {sizes:?}: {} <= {cells} <= {limit}",
+                        exact.cells
+                    );
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 #[test]
@@ -98,7 +121,8 @@ fn a_budget_gets_the_least_traffic() {
 fn a_tiling_that_breaks_a_dependence_is_refused_and_a_found_band_is_skewed() {
     let (source, context) = (fixture("pitfalls/tile_antidependence", &[]), Context::new().unwrap());
     let mut options = Options::default();
-    (options.schedule, options.dimensions) = (Some("{ S1[i,j] -> [i,j,0]; S2[i,j] -> [i,j,1] }".into()), Some(2));
+    (options.schedule, options.dimensions) =
+        (Some("{ S1[i,j] -> [i,j,0]; S2[i,j] -> [i,j,1] }".into()), Some(2));
     let refusal = Tiler::new(&context, &source.kernel, &options).err().unwrap().to_string();
     assert!(refusal.contains("anti dependence on `io`"), "{refusal}");
 
@@ -110,14 +134,34 @@ fn a_tiling_that_breaks_a_dependence_is_refused_and_a_found_band_is_skewed() {
 #[test]
 fn the_transfers_that_are_made_equal_the_totals() {
     let small = ["-D", "N=13", "-D", "STEPS=5"];
-    let cases = [("papers/matmul", None, 3), ("papers/jacobi_1d", Some(JACOBI_1D), 2), ("parallel/relaxation", None, 3), ("pitfalls/descending_stride", None, 1)];
-    cases.into_par_iter().flat_map(|case| [(case, false), (case, true)]).for_each(|((name, schedule, dimensions), double_buffer)| {
-        let (source, context) = (fixture(name, &small), Context::new().unwrap());
-        let tiler = tiler(&context, &source.kernel, schedule, dimensions, double_buffer);
-        check_transfers(&source, &tiler.rewrite(&[3, 5, 2]).unwrap(), &[], totals(&tiler, &[3, 5, 2]));
-        let with_macros = tiler.rewrite_symbolically(&tiler.symbolic(&names()).unwrap()).unwrap();
-        check_transfers(&source, &with_macros, &["-Ds1=4", "-Ds2=1", "-Ds3=7"], totals(&tiler, &[4, 1, 7]));
-    });
+    let cases = [
+        ("papers/matmul", None, 3),
+        ("papers/jacobi_1d", Some(JACOBI_1D), 2),
+        ("parallel/relaxation", None, 3),
+        ("pitfalls/descending_stride", None, 1),
+    ];
+    cases.into_par_iter().flat_map(|case| [(case, false), (case, true)]).for_each(
+        |((name, schedule, dimensions), double_buffer)| {
+            let (source, context) = (fixture(name, &small), Context::new().unwrap());
+            let tiler = tiler(&context, &source.kernel, schedule, dimensions, double_buffer);
+            source
+                .check_transfers(
+                    &tiler.rewrite(&[3, 5, 2]).unwrap(),
+                    &[],
+                    totals(&tiler, &[3, 5, 2]),
+                )
+                .unwrap();
+            let with_macros =
+                tiler.rewrite_symbolically(&tiler.symbolic(&names()).unwrap()).unwrap();
+            source
+                .check_transfers(
+                    &with_macros,
+                    &["-Ds1=4", "-Ds2=1", "-Ds3=7"],
+                    totals(&tiler, &[4, 1, 7]),
+                )
+                .unwrap();
+        },
+    );
 }
 
 #[test]
@@ -125,19 +169,25 @@ fn gaps_and_writes_that_may_not_happen_keep_their_values() {
     let text = "typedef struct { short a, b; } pair;
         void f(const int in[40], int out[80], pair p[40]) {
           for (int i = 0; i < 40; i++) { int t = in[i]; if (t > 60) out[2 * i] = t; p[i].b = t; } }";
-    let (source, context) = (Source::from_text(text, &["-D", "X"]).unwrap(), Context::new().unwrap());
+    let (source, context) =
+        (Source::from_text(text, &["-D", "X"]).unwrap(), Context::new().unwrap());
     let tiler = tiler(&context, &source.kernel, None, 1, true);
     assert_eq!(totals(&tiler, &[7]), [80, 80]);
     source.compare(&tiler.rewrite(&[7]).unwrap(), Scrutiny::Full).unwrap();
-    check_transfers(&source, &tiler.rewrite(&[7]).unwrap(), &[], [80, 80]);
+    source.check_transfers(&tiler.rewrite(&[7]).unwrap(), &[], [80, 80]).unwrap();
 }
 
 #[test]
 fn generated_kernels_compute_the_same() {
     (0..10).into_par_iter().for_each(|seed| {
-        let (mut source, context) = (Source::from_sample(&generate(Family::Affine, seed)).unwrap(), Context::new().unwrap());
+        let (mut source, context) = (
+            Source::from_sample(&generate(Family::Affine, seed)).unwrap(),
+            Context::new().unwrap(),
+        );
         source.kernel.variables.iter_mut().for_each(|variable| variable.streamed = false);
         let tiler = tiler(&context, &source.kernel, None, 2, seed % 2 == 1);
-        check_transfers(&source, &tiler.rewrite(&[3, 4]).unwrap(), &[], totals(&tiler, &[3, 4]));
+        source
+            .check_transfers(&tiler.rewrite(&[3, 4]).unwrap(), &[], totals(&tiler, &[3, 4]))
+            .unwrap();
     });
 }

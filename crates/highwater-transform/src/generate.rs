@@ -287,7 +287,8 @@ impl LoopSink for Sink<'_, '_> {
         let inner =
             own.pragmas[1].iter().filter(|text| !text.to_ascii_lowercase().contains("dependence"));
         header.body.splice(..0, inner.map(|text| pragma(text)));
-        let is_canonical = matches!(header.condition.kind, ExprKind::Binary(op, ..) if op.is_comparison());
+        let is_canonical =
+            matches!(header.condition.kind, ExprKind::Binary(op, ..) if op.is_comparison());
         header.parallel = is_canonical && self.needs_one_bound(leaf, dimension);
         let mut all: Vec<_> =
             own.pragmas[0].iter().filter(|_| !header.parallel).map(|text| pragma(text)).collect();

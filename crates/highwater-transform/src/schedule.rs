@@ -18,15 +18,13 @@ impl<'c> Program<'c> {
     /// `{ S1[t,i] -> [t, 2t + i, 0]; S2[t,i] -> [t, 2t + i + 1, 1] }`. Its parameters are sizes.
     pub fn parse_schedule(&self, text: &str) -> std::result::Result<Vec<Timing>, Refusal> {
         let fault = |message: String| refusal(message, Span::default());
-        let relations = parse_relations(
-            self.context,
-            &crate::notation::with_parameters(&self.kernel, text),
-        )
-        .map_err(|error| {
-            fault(format!("the schedule cannot be read: {error}")).with_help(
+        let relations =
+            parse_relations(self.context, &crate::notation::with_parameters(&self.kernel, text))
+                .map_err(|error| {
+                    fault(format!("the schedule cannot be read: {error}")).with_help(
                 "write it as in `{ S1[i,j] -> [j,i] }`; `highwater model` prints the present one",
             )
-        })?;
+                })?;
         let mut maps: Vec<Option<Map<'c>>> = vec![None; self.statements.len()];
         for relation in relations {
             let name = relation.from.clone().unwrap_or_default();

@@ -130,7 +130,9 @@ impl FoldingArguments {
 fn with_line_buffers(kernel: &Kernel) -> Result<Kernel, Refusal> {
     let buffered = highwater_transform::buffer_streams(kernel)?;
     let mut only_buffers = buffered.clone();
-    only_buffers.variables[..kernel.variables.len()].iter_mut().for_each(|own| own.visible_after = true);
+    only_buffers.variables[..kernel.variables.len()]
+        .iter_mut()
+        .for_each(|own| own.visible_after = true);
     match buffered.variables.len() > kernel.variables.len() {
         true => Plan::new(&only_buffers, &Options::default())?.apply(&buffered),
         false => Ok(buffered),

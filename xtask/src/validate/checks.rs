@@ -18,6 +18,7 @@ pub const CHECKS: &[Check] = &[
     Check { name: "known-peaks", faults: known_peaks },
     Check { name: "agreement", faults: agreement },
     Check { name: "warnings", faults: warnings },
+    Check { name: "mappings", faults: mappings },
     Check { name: "banks", faults: super::banks::faults },
 ];
 
@@ -92,6 +93,27 @@ fn warnings(subject: &Subject) -> Vec<String> {
     lines.collect()
 }
 
+/// The layout that `contract` chooses loses no value in replay.
+fn mappings(subject: &Subject) -> Vec<String> {
+    /// A layout is replayed byte by byte, so only on kernels that declare no more than this.
+    const MAX_ELEMENTS: u128 = 50_000;
+    let kernel = &subject.kernel;
+    let declared = kernel.each_variable().filter_map(|(id, _)| kernel.declared_elements(id));
+    if subject.replay.storage().is_none() || declared.fold(0, u128::saturating_add) > MAX_ELEMENTS {
+        return Vec::new();
+    }
+    let mut options = highwater_mapping::Options::default();
+    options.work /= 100;
+    let plan = highwater_mapping::Plan::new(kernel, &options).ok();
+    plan.map(|plan| lost_values(kernel, &plan.placements(kernel))).unwrap_or_default()
+}
+
+fn lost_values(kernel: &Kernel, placements: &[highwater_model::Placement]) -> Vec<String> {
+    let fault = highwater_replay::check_layout(kernel, placements)
+        .unwrap_or_else(|refusal| Some(refusal.diagnostic));
+    fault.map(|fault| format!("layout: {fault}")).into_iter().collect()
+}
+
 const TOTAL_ELEMENTS: &str = "total elements";
 
 type Figure<'a> = (&'a str, u128, &'a Precision);
@@ -101,4 +123,20 @@ fn figures<'a>(kernel: &'a Kernel, storage: &'a Storage) -> impl Iterator<Item =
     let variables = variables.map(|(variable, own)| (&*variable.name, own.peak, &own.precision));
     let totals = [(TOTAL_ELEMENTS, &storage.elements), ("total bytes", &storage.bytes)];
     variables.chain(totals.map(|(name, peak)| (name, peak.value, &peak.precision)))
+}
+
+#[cfg(test)]
+mod tests {
+    use highwater_testkit::{Source, fixtures};
+
+    #[test]
+    fn a_modulus_that_is_one_too_small_is_rejected() {
+        let kernel =
+            Source::read(&fixtures::path("papers/wavefront.c"), &["-D", "N=9"]).unwrap().kernel;
+        let mut placements =
+            highwater_mapping::Plan::new(&kernel, &Default::default()).unwrap().placements(&kernel);
+        assert!(super::lost_values(&kernel, &placements).is_empty());
+        placements[0].mapping.axes[0].modulus -= 1;
+        assert!(super::lost_values(&kernel, &placements)[0].contains("has overwritten"));
+    }
 }

@@ -87,7 +87,8 @@ pub fn tidy(row: &[i128], modulus: i128) -> Axis {
     };
     let factors = row.iter().rev().filter_map(|&own| inverse(own.rem_euclid(modulus), modulus));
     let choices = factors.chain([1]).filter_map(scaled);
-    let least = choices.min_by_key(|row| (row.last() != Some(&1), row.iter().map(|own| own.abs()).sum::<i128>()));
+    let least = choices
+        .min_by_key(|row| (row.last() != Some(&1), row.iter().map(|own| own.abs()).sum::<i128>()));
     Axis::new(least.unwrap_or_else(|| row.to_vec()), modulus)
 }
 

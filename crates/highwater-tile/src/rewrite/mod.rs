@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use highwater_math::Interval;
 use highwater_model::{
-    BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind,
-    Variable, VariableId,
+    BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Refusal, Scope,
+    Span, Statement, StatementKind, Variable, VariableId,
 };
 use phases::Tile;
 
@@ -20,8 +20,14 @@ const DEFAULT_SIZE: i128 = 16;
 
 /// The hooks, with what they do unless the user defines them.
 const HOOKS: [(&str, &str); 4] = [
-    ("HIGHWATER_LOAD", "(local, memory, count) for (int at_ = 0; at_ < (count); at_++) (local)[at_] = (memory)[at_]"),
-    ("HIGHWATER_STORE", "(memory, local, count) for (int at_ = 0; at_ < (count); at_++) (memory)[at_] = (local)[at_]"),
+    (
+        "HIGHWATER_LOAD",
+        "(local, memory, count) for (int at_ = 0; at_ < (count); at_++) (local)[at_] = (memory)[at_]",
+    ),
+    (
+        "HIGHWATER_STORE",
+        "(memory, local, count) for (int at_ = 0; at_ < (count); at_++) (memory)[at_] = (local)[at_]",
+    ),
     ("HIGHWATER_FENCE", "() ((void)0)"),
     ("HIGHWATER_WAIT", "() ((void)0)"),
 ];
@@ -50,10 +56,22 @@ impl Local {
 
     fn cell(&self, coordinates: Vec<Integer>) -> Place {
         let join = |outer: Integer, (own, modulus): (Integer, &Integer)| {
-            if outer.range().single() == Some(0) { own } else { outer.product(modulus.clone()).plus(own) }
+            if outer.range().single() == Some(0) {
+                own
+            } else {
+                outer.product(modulus.clone()).plus(own)
+            }
         };
-        let subscripts = if self.is_flat { vec![coordinates.into_iter().zip(&self.moduli).fold(0.into(), join)] } else { coordinates };
-        Place::new(self.buffer, subscripts.into_iter().map(Integer::into_expr).collect(), Span::default())
+        let subscripts = if self.is_flat {
+            vec![coordinates.into_iter().zip(&self.moduli).fold(0.into(), join)]
+        } else {
+            coordinates
+        };
+        Place::new(
+            self.buffer,
+            subscripts.into_iter().map(Integer::into_expr).collect(),
+            Span::default(),
+        )
     }
 }
 
@@ -69,7 +87,11 @@ fn add_control(kernel: &mut Kernel, name: &str, range: Interval) -> (ControlId, 
 }
 
 fn define(kernel: &mut Kernel, name: &str, rest: &str) {
-    kernel.surroundings.directives.extend([format!("#ifndef {name}"), format!("#define {name}{rest}"), "#endif".to_owned()]);
+    kernel.surroundings.directives.extend([
+        format!("#ifndef {name}"),
+        format!("#define {name}{rest}"),
+        "#endif".to_owned(),
+    ]);
 }
 
 impl Tiler<'_> {
@@ -80,8 +102,16 @@ impl Tiler<'_> {
             self.program.context().renew_work();
             Ok(own.moduli(sizes)?.into_iter().map(Integer::from).collect())
         };
-        let moduli = self.arrays.iter().map(|band| band.iter().map(moduli).collect()).collect::<Result<Vec<_>, Refusal>>()?;
-        self.assemble(self.kernel().clone(), &sizes.iter().map(|&size| size.into()).collect::<Vec<_>>(), &moduli)
+        let moduli = self
+            .arrays
+            .iter()
+            .map(|band| band.iter().map(moduli).collect())
+            .collect::<Result<Vec<_>, Refusal>>()?;
+        self.assemble(
+            self.kernel().clone(),
+            &sizes.iter().map(|&size| size.into()).collect::<Vec<_>>(),
+            &moduli,
+        )
     }
 
     /// The kernel, tiled with sizes that are macros.
@@ -89,37 +119,83 @@ impl Tiler<'_> {
         let mut kernel = tiling.kernel.clone();
         for name in tiling.sizes.iter().map(|&size| &tiling.kernel[size].name) {
             define(&mut kernel, name, &format!(" {DEFAULT_SIZE}"));
-            let check = [format!("#if {name} < 1"), format!("#error {name} must be at least 1"), "#endif".to_owned()];
+            let check = [
+                format!("#if {name} < 1"),
+                format!("#error {name} must be at least 1"),
+                "#endif".to_owned(),
+            ];
             kernel.surroundings.directives.extend(check);
         }
-        self.assemble(kernel, &tiling.sizes.iter().copied().map(size_value).collect::<Vec<_>>(), &tiling.moduli)
+        self.assemble(
+            kernel,
+            &tiling.sizes.iter().copied().map(size_value).collect::<Vec<_>>(),
+            &tiling.moduli,
+        )
     }
 
-    fn assemble(&self, mut kernel: Kernel, sizes: &[Integer], moduli: &[Vec<Vec<Integer>>]) -> Result<Kernel, Refusal> {
+    fn assemble(
+        &self,
+        mut kernel: Kernel,
+        sizes: &[Integer],
+        moduli: &[Vec<Vec<Integer>>],
+    ) -> Result<Kernel, Refusal> {
         HOOKS.iter().for_each(|(name, rest)| define(&mut kernel, name, rest));
         let is_passive = |own: &Statement| match &own.kind {
-            StatementKind::Pragma(text) => text.starts_with("HLS") && !text.to_ascii_lowercase().contains("dataflow"),
+            StatementKind::Pragma(text) => {
+                text.starts_with("HLS") && !text.to_ascii_lowercase().contains("dataflow")
+            }
             kind => matches!(kind, StatementKind::Declare(_)),
         };
-        let mut body: Vec<_> = std::mem::take(&mut kernel.body).into_iter().filter(is_passive).collect();
+        let mut body: Vec<_> =
+            std::mem::take(&mut kernel.body).into_iter().filter(is_passive).collect();
         let mut buffers = BTreeMap::new();
         for variable in self.buffered() {
-            let each = self.arrays.iter().flatten().zip(moduli.iter().flatten()).filter(|(own, _)| own.variable == variable);
+            let each = self
+                .arrays
+                .iter()
+                .flatten()
+                .zip(moduli.iter().flatten())
+                .filter(|(own, _)| own.variable == variable);
             let shapes: Vec<_> = each.map(|(_, moduli)| moduli).collect();
-            let extents = if let [only] = shapes[..] { only.clone() } else { vec![greatest(shapes.iter().map(|own| cells(own)))] };
+            let extents = if let [only] = shapes[..] {
+                only.clone()
+            } else {
+                vec![greatest(shapes.iter().map(|own| cells(own)))]
+            };
             let extents = extents.into_iter().map(|extent| Some(extent.into_expr())).collect();
-            let mut buffer = Variable::new(kernel.fresh_name(&format!("{}_tile", kernel[variable].name)), kernel[variable].ty, extents, Scope::Local);
+            let mut buffer = Variable::new(
+                kernel.fresh_name(&format!("{}_tile", kernel[variable].name)),
+                kernel[variable].ty,
+                extents,
+                Scope::Local,
+            );
             buffer.type_name.clone_from(&kernel[variable].type_name);
             buffers.insert(variable, (VariableId(kernel.variables.len()), shapes.len() > 1));
             body.push(statement(StatementKind::Declare(VariableId(kernel.variables.len()))));
             kernel.variables.push(buffer);
         }
-        for ((band, arrays), moduli) in self.bands.iter().zip(&self.arrays).zip(moduli).filter(|((band, _), _)| !band.items.is_empty()) {
+        for ((band, arrays), moduli) in self
+            .bands
+            .iter()
+            .zip(&self.arrays)
+            .zip(moduli)
+            .filter(|((band, _), _)| !band.items.is_empty())
+        {
             let local = |(own, moduli): (&crate::sets::ArraySets<'_>, &Vec<Integer>)| {
                 let (buffer, is_flat) = buffers[&own.variable];
-                (own.variable, Local { buffer, moduli: moduli.clone(), bounds: own.bounds.clone(), is_flat })
+                (
+                    own.variable,
+                    Local { buffer, moduli: moduli.clone(), bounds: own.bounds.clone(), is_flat },
+                )
             };
-            let mut tile = Tile { program: &self.program, band, arrays, locals: arrays.iter().zip(moduli).map(local).collect(), sizes: &sizes[..band.depth], origins: Vec::new() };
+            let mut tile = Tile {
+                program: &self.program,
+                band,
+                arrays,
+                locals: arrays.iter().zip(moduli).map(local).collect(),
+                sizes: &sizes[..band.depth],
+                origins: Vec::new(),
+            };
             body.extend(self.scan(&mut kernel, &mut tile)?);
         }
         kernel.body = body;
@@ -129,9 +205,18 @@ impl Tiler<'_> {
     }
 
     /// The loops over the tiles of a band, from the first dimension that has no origin yet.
-    fn scan(&self, kernel: &mut Kernel, tile: &mut Tile<'_, '_>) -> Result<Vec<Statement>, Refusal> {
+    fn scan(
+        &self,
+        kernel: &mut Kernel,
+        tile: &mut Tile<'_, '_>,
+    ) -> Result<Vec<Statement>, Refusal> {
         let dimension = tile.origins.len();
-        let Some((size, (low, high))) = tile.sizes.get(dimension).cloned().zip(tile.band.ranges.get(dimension).and_then(|own| own.ends())) else {
+        let Some((size, (low, high))) = tile
+            .sizes
+            .get(dimension)
+            .cloned()
+            .zip(tile.band.ranges.get(dimension).and_then(|own| own.ends()))
+        else {
             return tile.phases(kernel, self.options.double_buffer);
         };
         // A step before a strip starts its first loads, and one after it makes its last stores.
@@ -143,21 +228,61 @@ impl Tiler<'_> {
                 let (id, origin) = add_control(kernel, &name, Interval::new(first, last + size));
                 let goes_on = origin.clone().compare(BinaryOp::Less, (last + 1).into());
                 tile.origins.push(origin.within(Interval::new(first, last)));
-                (ForLoop::new(id, Integer::from(first).into_type(kernel[id].ty), goes_on.into_expr(), size, Vec::new()), Vec::new())
+                (
+                    ForLoop::new(
+                        id,
+                        Integer::from(first).into_type(kernel[id].ty),
+                        goes_on.into_expr(),
+                        size,
+                        Vec::new(),
+                    ),
+                    Vec::new(),
+                )
             }
             None => {
                 let quotient = |dividend: Integer| {
-                    let kind = ExprKind::Binary(BinaryOp::Divide, Box::new(dividend.clone().into_expr()), Box::new(size.clone().into_type(dividend.ty())));
+                    let kind = ExprKind::Binary(
+                        BinaryOp::Divide,
+                        Box::new(dividend.clone().into_expr()),
+                        Box::new(size.clone().into_type(dividend.ty())),
+                    );
                     Integer::new(Expr::new(kind, dividend.ty(), span), Interval::at_least(0))
                 };
-                let first = if low < 0 { quotient(size.clone().plus((-low - 1).into())).times(-1) } else { 0.into() }.minus(spare.into());
-                let (id, number) = add_control(kernel, &format!("{name}_number"), Interval::new(low.min(0) - spare, high.max(0) + 1 + spare));
-                let goes_on = number.clone().compare(BinaryOp::LessEqual, quotient(high.max(0).into()).plus(spare.into()));
+                let first = if low < 0 {
+                    quotient(size.clone().plus((-low - 1).into())).times(-1)
+                } else {
+                    0.into()
+                }
+                .minus(spare.into());
+                let (id, number) = add_control(
+                    kernel,
+                    &format!("{name}_number"),
+                    Interval::new(low.min(0) - spare, high.max(0) + 1 + spare),
+                );
+                let goes_on = number
+                    .clone()
+                    .compare(BinaryOp::LessEqual, quotient(high.max(0).into()).plus(spare.into()));
                 let least = (low >= 0 && spare == 0).then_some(0);
-                let (start, origin) = add_control(kernel, &name, Interval { low: least, high: (spare == 0).then_some(high.max(0)) });
+                let (start, origin) = add_control(
+                    kernel,
+                    &name,
+                    Interval { low: least, high: (spare == 0).then_some(high.max(0)) },
+                );
                 tile.origins.push(origin);
-                let set = statement(StatementKind::Set(start, number.product(size).into_type(kernel[start].ty)));
-                (ForLoop::new(id, first.into_type(kernel[id].ty), goes_on.into_expr(), 1, Vec::new()), vec![set])
+                let set = statement(StatementKind::Set(
+                    start,
+                    number.product(size).into_type(kernel[start].ty),
+                ));
+                (
+                    ForLoop::new(
+                        id,
+                        first.into_type(kernel[id].ty),
+                        goes_on.into_expr(),
+                        1,
+                        Vec::new(),
+                    ),
+                    vec![set],
+                )
             }
         };
         body.extend(self.scan(kernel, tile)?);

@@ -23,15 +23,26 @@ pub struct Tile<'a, 'c> {
 }
 
 impl<'c> Tile<'_, 'c> {
-    pub fn phases(&self, kernel: &mut Kernel, double_buffer: bool) -> Result<Vec<Statement>, Refusal> {
+    pub fn phases(
+        &self,
+        kernel: &mut Kernel,
+        double_buffer: bool,
+    ) -> Result<Vec<Statement>, Refusal> {
         let compute = self.compute(kernel)?;
         if self.arrays.is_empty() {
             return Ok(compute);
         }
-        let [fence, wait] = ["HIGHWATER_FENCE", "HIGHWATER_WAIT"].map(|name| vec![hook(name, Vec::new())]);
+        let [fence, wait] =
+            ["HIGHWATER_FENCE", "HIGHWATER_WAIT"].map(|name| vec![hook(name, Vec::new())]);
         let lead = i128::from(double_buffer);
-        let (loads, stores) = (self.transfers(kernel, false, lead)?, self.transfers(kernel, true, -lead)?);
-        Ok(if double_buffer { [stores, fence, loads, compute, wait] } else { [loads, wait.clone(), compute, stores, wait] }.concat())
+        let (loads, stores) =
+            (self.transfers(kernel, false, lead)?, self.transfers(kernel, true, -lead)?);
+        Ok(if double_buffer {
+            [stores, fence, loads, compute, wait]
+        } else {
+            [loads, wait.clone(), compute, stores, wait]
+        }
+        .concat())
     }
 
     /// `set`, whose points start with the sizes and the origin, with the sizes that are numbers put in.
@@ -44,18 +55,40 @@ impl<'c> Tile<'_, 'c> {
     }
 
     /// Loops over `points`, each with its times in terms of its coordinates after the origin.
-    fn loops(&self, points: &[(Set<'c>, &[Affine])], atomic: &[usize], sink: &mut impl LoopSink) -> Result<Vec<Statement>, Refusal> {
+    fn loops(
+        &self,
+        points: &[(Set<'c>, &[Affine])],
+        atomic: &[usize],
+        sink: &mut impl LoopSink,
+    ) -> Result<Vec<Statement>, Refusal> {
         self.program.context().renew_work();
         let parameters = [self.sizes, &self.origins].concat();
         let mut known = Condition::TRUE;
         for (index, Interval { low, high }) in parameters.iter().map(Integer::range).enumerate() {
             let own = Affine::var(Var(index));
-            known = known.and(Condition::All(low.map(|low| own.clone().offset(-low)).transpose()?.into_iter().map(Condition::NonNegative).collect()));
-            known = known.and(Condition::All(high.map(|high| Affine::constant(high).minus(&own)).transpose()?.into_iter().map(Condition::NonNegative).collect()));
+            known = known.and(Condition::All(
+                low.map(|low| own.clone().offset(-low))
+                    .transpose()?
+                    .into_iter()
+                    .map(Condition::NonNegative)
+                    .collect(),
+            ));
+            known = known.and(Condition::All(
+                high.map(|high| Affine::constant(high).minus(&own))
+                    .transpose()?
+                    .into_iter()
+                    .map(Condition::NonNegative)
+                    .collect(),
+            ));
         }
         let schedule = |(set, times): &(Set<'c>, &[Affine])| {
-            let times = times.iter().map(|time| time.compose(&|var| Affine::var(Var(parameters.len() + var.0))));
-            Map::graph(&self.specialized(set)?.simplified()?, &times.collect::<highwater_math::Result<Vec<_>>>()?)
+            let times = times
+                .iter()
+                .map(|time| time.compose(&|var| Affine::var(Var(parameters.len() + var.0))));
+            Map::graph(
+                &self.specialized(set)?.simplified()?,
+                &times.collect::<highwater_math::Result<Vec<_>>>()?,
+            )
         };
         let schedules = points.iter().map(schedule).collect::<Result<Vec<_>, _>>()?;
         let known = Set::new(self.program.context(), parameters.len(), &known)?;
@@ -63,13 +96,24 @@ impl<'c> Tile<'_, 'c> {
     }
 
     /// The loads or the stores of the tile that is `ahead` of this one.
-    fn transfers(&self, kernel: &mut Kernel, is_store: bool, ahead: i128) -> Result<Vec<Statement>, Refusal> {
+    fn transfers(
+        &self,
+        kernel: &mut Kernel,
+        is_store: bool,
+        ahead: i128,
+    ) -> Result<Vec<Statement>, Refusal> {
         let mut all = Vec::new();
         for own in self.arrays {
-            let elements = shifted(if is_store { &own.stores } else { &own.loads }, own.depth, ahead)?;
+            let elements =
+                shifted(if is_store { &own.stores } else { &own.loads }, own.depth, ahead)?;
             if !elements.is_plainly_empty() {
-                let mut sink = Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
-                all.extend(self.loops(&[(elements, &variables(0..own.bounds.len()))], &[], &mut sink)?);
+                let mut sink =
+                    Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
+                all.extend(self.loops(
+                    &[(elements, &variables(0..own.bounds.len()))],
+                    &[],
+                    &mut sink,
+                )?);
             }
         }
         Ok(all)
@@ -78,7 +122,11 @@ impl<'c> Tile<'_, 'c> {
     fn compute(&self, kernel: &mut Kernel) -> Result<Vec<Statement>, Refusal> {
         let (first, mut points) = (2 * self.band.depth, Vec::new());
         for item in &self.band.items {
-            let runs = item.runs.insert_dimensions(0, first)?.restrict(&within(&item.band.time, first, Part::Own)?)?;
+            let runs = item.runs.insert_dimensions(0, first)?.restrict(&within(
+                &item.band.time,
+                first,
+                Part::Own,
+            )?)?;
             points.push((runs, item.order.as_slice()));
         }
         let atomic: Vec<_> = (1..points.first().map_or(0, |own| own.1.len())).step_by(2).collect();
@@ -94,7 +142,8 @@ struct Compute<'a, 't, 'c> {
 impl LoopSink for Compute<'_, '_, '_> {
     fn open(&mut self, item: usize, dimension: usize, ty: Type) -> ControlId {
         let item = &self.tile.band.items[item];
-        let mut iterators = self.tile.program.statements()[item.band.statement].iterators.iter().enumerate();
+        let mut iterators =
+            self.tile.program.statements()[item.band.statement].iterators.iter().enumerate();
         let leading = iterators.rfind(|(at, _)| item.order[dimension].uses(Var(*at)));
         let name = leading.map_or("t".to_owned(), |(_, &own)| self.kernel[own].name.clone());
         self.kernel.controls.push(Control::new(name, ty));
@@ -106,11 +155,16 @@ impl LoopSink for Compute<'_, '_, '_> {
         let mut body = own.instantiate(self.kernel, &iterators);
         for statement in &mut body {
             statement.rewrite(&mut |part| {
-                let Some((local, place)) = part.place_mut().and_then(|place| Some((self.tile.locals.get(&place.variable)?, place))) else {
+                let Some((local, place)) = part
+                    .place_mut()
+                    .and_then(|place| Some((self.tile.locals.get(&place.variable)?, place)))
+                else {
                     return false;
                 };
                 let subscripts = place.subscripts.drain(..).zip(&local.bounds).enumerate();
-                let coordinates = subscripts.map(|(at, (index, &range))| local.coordinate(at, Integer::new(index, range))).collect();
+                let coordinates = subscripts
+                    .map(|(at, (index, &range))| local.coordinate(at, Integer::new(index, range)))
+                    .collect();
                 let cell = local.cell(coordinates);
                 (place.variable, place.subscripts) = (cell.variable, cell.subscripts);
                 true

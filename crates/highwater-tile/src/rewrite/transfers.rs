@@ -5,7 +5,8 @@
 
 use highwater_math::Interval;
 use highwater_model::{
-    BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Span, Statement, StatementKind, Type, VariableId,
+    BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Span, Statement,
+    StatementKind, Type, VariableId,
 };
 use highwater_polyhedral::LoopSink;
 
@@ -28,7 +29,10 @@ pub struct Transfers<'a> {
 /// The least value of `iterator` that fails `condition`, if that only bounds it from above.
 fn end_of(condition: &Expr, iterator: ControlId) -> Option<Integer> {
     let ExprKind::Binary(op, left, right) = &condition.kind else { return None };
-    let bound = || (left.kind == ExprKind::Control(iterator)).then(|| Integer::new((**right).clone(), Interval::default()));
+    let bound = || {
+        (left.kind == ExprKind::Control(iterator))
+            .then(|| Integer::new((**right).clone(), Interval::default()))
+    };
     match op {
         BinaryOp::And => Some(end_of(left, iterator)?.min(end_of(right, iterator)?)),
         BinaryOp::Less => bound(),
@@ -38,17 +42,40 @@ fn end_of(condition: &Expr, iterator: ControlId) -> Option<Integer> {
 }
 
 impl<'a> Transfers<'a> {
-    pub fn new(kernel: &'a mut Kernel, array: VariableId, local: &'a Local, is_store: bool) -> Self {
+    pub fn new(
+        kernel: &'a mut Kernel,
+        array: VariableId,
+        local: &'a Local,
+        is_store: bool,
+    ) -> Self {
         Self { kernel, array, local, is_store, last: Vec::new() }
     }
 
     /// Moves `count` elements from `subscripts` on, the first of which has `column` in the buffer.
     fn call(&self, subscripts: &[Integer], column: Integer, count: Integer) -> Statement {
         let rows = subscripts[..subscripts.len() - 1].iter().enumerate();
-        let cell = self.local.cell(rows.map(|(at, index)| self.local.coordinate(at, index.clone())).chain([column]).collect());
-        let element = Place::new(self.array, subscripts.iter().cloned().map(Integer::into_expr).collect(), Span::default());
-        let (name, to, from) = if self.is_store { ("HIGHWATER_STORE", element, cell) } else { ("HIGHWATER_LOAD", cell, element) };
-        let address = |place: Place, writable: bool| Expr::new(ExprKind::Address { place, writable }, Type::Opaque { bytes: 8 }, Span::default());
+        let cell = self.local.cell(
+            rows.map(|(at, index)| self.local.coordinate(at, index.clone()))
+                .chain([column])
+                .collect(),
+        );
+        let element = Place::new(
+            self.array,
+            subscripts.iter().cloned().map(Integer::into_expr).collect(),
+            Span::default(),
+        );
+        let (name, to, from) = if self.is_store {
+            ("HIGHWATER_STORE", element, cell)
+        } else {
+            ("HIGHWATER_LOAD", cell, element)
+        };
+        let address = |place: Place, writable: bool| {
+            Expr::new(
+                ExprKind::Address { place, writable },
+                Type::Opaque { bytes: 8 },
+                Span::default(),
+            )
+        };
         hook(name, vec![address(to, true), address(from, false), count.into_expr()])
     }
 
@@ -64,25 +91,45 @@ impl<'a> Transfers<'a> {
         let (last, outer) = self.last.split_last()?;
         let path = self.kernel[self.array].declaration.as_ref().map(|own| &own.path);
         let is_contiguous = path.and_then(|path| path.last()).is_none_or(String::is_empty);
-        let is_row = last.clone().into_expr().kind == iterator && !outer.iter().any(|own| own.clone().into_expr().any(&mut |part| part.kind == iterator));
-        if !(is_contiguous && is_row && header.step == 1 && matches!(header.body[..], [Statement { kind: StatementKind::Operation(_), .. }])) {
+        let is_row = last.clone().into_expr().kind == iterator
+            && !outer
+                .iter()
+                .any(|own| own.clone().into_expr().any(&mut |part| part.kind == iterator));
+        if !(is_contiguous
+            && is_row
+            && header.step == 1
+            && matches!(header.body[..], [Statement { kind: StatementKind::Operation(_), .. }]))
+        {
             return None;
         }
         let (end, dimension) = (end_of(&header.condition, header.iterator)?, outer.len());
         let (mut body, mut inside, side) = (Vec::new(), Vec::new(), self.local.bounds[dimension]);
-        let first = self.set("first", Integer::new(header.start.clone(), Interval { low: last.range().low, high: None }), &mut body);
+        let first = self.set(
+            "first",
+            Integer::new(header.start.clone(), Interval { low: last.range().low, high: None }),
+            &mut body,
+        );
         let count = self.set("count", end.minus(first.clone()), &mut body);
         let column = self.local.coordinate(dimension, first.clone());
         subscripts[dimension] = first.clone();
         let modulus = self.local.moduli[dimension].clone();
-        if modulus.range().single().is_some_and(|own| own == 1 || Interval::new(0, own - 1).contains(side)) {
+        if modulus
+            .range()
+            .single()
+            .is_some_and(|own| own == 1 || Interval::new(0, own - 1).contains(side))
+        {
             inside.push(self.call(&subscripts, column, count.clone()));
         } else {
-            let head = self.set("head", count.clone().min(modulus.minus(column.clone())), &mut inside);
+            let head =
+                self.set("head", count.clone().min(modulus.minus(column.clone())), &mut inside);
             inside.push(self.call(&subscripts, column, head.clone()));
             subscripts[dimension] = first.plus(head.clone());
             let then = vec![self.call(&subscripts, 0.into(), count.clone().minus(head.clone()))];
-            inside.push(statement(StatementKind::If { condition: count.clone().compare(BinaryOp::Greater, head).into_expr(), then, otherwise: Vec::new() }));
+            inside.push(statement(StatementKind::If {
+                condition: count.clone().compare(BinaryOp::Greater, head).into_expr(),
+                then,
+                otherwise: Vec::new(),
+            }));
         }
         let condition = count.compare(BinaryOp::Greater, 0.into()).into_expr();
         body.push(statement(StatementKind::If { condition, then: inside, otherwise: Vec::new() }));
@@ -102,7 +149,8 @@ impl LoopSink for Transfers<'_> {
 
     fn run(&mut self, _: usize, subscripts: Vec<Integer>) -> Vec<Statement> {
         let last = subscripts.len() - 1;
-        let call = self.call(&subscripts, self.local.coordinate(last, subscripts[last].clone()), 1.into());
+        let call =
+            self.call(&subscripts, self.local.coordinate(last, subscripts[last].clone()), 1.into());
         self.last = subscripts;
         vec![call]
     }

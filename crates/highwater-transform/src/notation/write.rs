@@ -123,7 +123,8 @@ fn variable_names(
 pub fn timing(program: &Program<'_>, timing: &crate::Timing) -> String {
     let Some(own) = program.statements.get(timing.statement) else { return String::new() };
     let names = variable_names(program, own.iterators.iter().copied().map(Some), 0);
-    let (iterators, time) = (names[program.parameters.len()..].join(", "), forms(&timing.time, &names));
+    let (iterators, time) =
+        (names[program.parameters.len()..].join(", "), forms(&timing.time, &names));
     format!("{}[{iterators}] -> [{time}]{}", own.name, such_that(&timing.guard, &names))
 }
 

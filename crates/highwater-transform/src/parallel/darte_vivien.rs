@@ -116,7 +116,9 @@ impl Scheduler<'_, '_> {
         let scale = found.vector.iter().copied().fold(0, highwater_math::gcd).max(1);
         for (&statement, &offset) in component.iter().zip(&found.offsets) {
             let mut terms = self.loops[statement].iter().zip(&found.vector);
-            let time = terms.try_fold(Affine::constant(offset / scale), |sum, (own, factor)| sum.plus_times(own, factor / scale))?;
+            let time = terms.try_fold(Affine::constant(offset / scale), |sum, (own, factor)| {
+                sum.plus_times(own, factor / scale)
+            })?;
             self.timings[statement].time.extend([time, Affine::constant(offset % scale)]);
         }
         let mut is_carried = found.is_carried.into_iter();

@@ -55,6 +55,9 @@ pub struct Parallelized {
     pub schedule: String,
 }
 
+/// The path of a leaf, and its statement.
+type Repeated = (Path, usize);
+
 /// Which of some nested parallel loops are marked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Marking {
@@ -138,7 +141,7 @@ impl Program<'_> {
     }
 
     /// The loops that carry no dependence, each with the statements that it really repeats.
-    fn free_loops(&self) -> Result<Vec<(Path, Vec<(Path, usize)>)>> {
+    fn free_loops(&self) -> Result<Vec<(Path, Vec<Repeated>)>> {
         let mut all = Vec::new();
         for (path, _) in tree::loops(&self.tree) {
             let mut repeated = Vec::new();

@@ -15,7 +15,10 @@ impl Program<'_> {
     pub(super) fn interchange(&mut self, first: &str, second: &str) -> Result<(), Refusal> {
         let (outer, inner) = self.nested_pair(first, second)?;
         self.require_band(&outer, inner.len() - outer.len() + 1)?;
-        self.retime(&outer, |times| Ok(times.swap(outer.len() - 1, inner.len() - 1)))?;
+        self.retime(&outer, |times| {
+            times.swap(outer.len() - 1, inner.len() - 1);
+            Ok(())
+        })?;
         let mut moving = Loop::default();
         for path in [&outer, &inner, &outer] {
             let own = self.loop_mut(path)?;
@@ -213,7 +216,10 @@ impl Program<'_> {
         }
         self.loop_mut(path)?.stride = length;
         if factor.is_none() {
-            self.retime(path, |times| Ok(drop(times.remove(level))))?;
+            self.retime(path, |times| {
+                times.remove(level);
+                Ok(())
+            })?;
             let body = std::mem::take(&mut self.loop_mut(path)?.children);
             let (list, position) = self.siblings(path)?;
             list.splice(position..=position, body);

@@ -8,11 +8,14 @@ use highwater_testkit::{Family, Scrutiny, Source, generate, random_step};
 use highwater_transform::{Program, Sizes, Step};
 use rayon::prelude::*;
 
-/// Each run of each operation, with the elements that it touches and whether it writes them.
+/// A variable or the world, an address, and whether it is written.
+type Touch = (Option<VariableId>, i64, bool);
+
+/// Each run of each operation.
 #[derive(Default)]
 struct Trace {
-    open: Vec<(Option<VariableId>, i64, bool)>,
-    runs: Vec<(Span, Vec<i128>, Vec<(Option<VariableId>, i64, bool)>)>,
+    open: Vec<Touch>,
+    runs: Vec<(Span, Vec<i128>, Vec<Touch>)>,
 }
 
 impl Visitor for Trace {

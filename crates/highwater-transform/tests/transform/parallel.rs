@@ -61,7 +61,9 @@ fn a_scalar_that_each_iteration_sets_becomes_private() {
 fn a_parallel_loop_costs_the_wavefront_a_second_row() {
     let source = fixture("papers/wavefront", &[]);
     let text = source.rewritten_text(&source.kernel).unwrap();
-    let parallel = from_text(&text.replace("\n    for (int j", "\n#pragma omp parallel for\n    for (int j")).kernel;
+    let parallel =
+        from_text(&text.replace("\n    for (int j", "\n#pragma omp parallel for\n    for (int j"))
+            .kernel;
     assert_eq!(
         [&source.kernel, &parallel].map(|kernel| owned_bytes(kernel).unwrap() / 8),
         [21, 40]

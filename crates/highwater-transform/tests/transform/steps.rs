@@ -138,7 +138,7 @@ fn locals_of_a_loop_and_statements_that_data_controls_move_with_it() {
                if (t > 2) for (int n = 0; n < 2; n++) t -= 0.25f;
                b[i][j] = t;
              }
-           for (int i = 0; i < 6; i++) { k = k * 3 % 7; a[i][0] = k; }
+           for (int i = 0; i < 6; i++) { k = k * k % 1000 + i; a[i][0] = k; }
          }",
     );
     for (steps, copies) in

@@ -45,7 +45,8 @@ pub struct Arguments {
 }
 
 fn blocks(text: &str) -> Result<Budget, String> {
-    let parts: Option<Vec<u32>> = text.split('x').map(|part| part.parse().ok().filter(|&own| own > 0)).collect();
+    let parts: Option<Vec<u32>> =
+        text.split('x').map(|part| part.parse().ok().filter(|&own| own > 0)).collect();
     match parts.as_deref() {
         Some(&[count, width, depth]) => Ok(Budget::Blocks { count: count.into(), width, depth: depth.into() }),
         _ => Err("write the number of blocks, the bits in a word and the words in a block, as in 8x36x1024".into()),
@@ -100,8 +101,23 @@ struct Point {
 }
 
 impl Report {
-    fn new(tiler: &Tiler<'_>, double_buffer: bool, (sizes, bytes): (Vec<Amount>, Amount), buffers: Vec<Buffer>) -> Self {
-        Self { sizes, band: tiler.bands(), double_buffer, bytes, traffic: None, buffers, fits: None, blocks: None, trade_off: Vec::new() }
+    fn new(
+        tiler: &Tiler<'_>,
+        double_buffer: bool,
+        (sizes, bytes): (Vec<Amount>, Amount),
+        buffers: Vec<Buffer>,
+    ) -> Self {
+        Self {
+            sizes,
+            band: tiler.bands(),
+            double_buffer,
+            bytes,
+            traffic: None,
+            buffers,
+            fits: None,
+            blocks: None,
+            trade_off: Vec::new(),
+        }
     }
 
     fn concrete(tiler: &Tiler<'_>, tiling: &Tiling, arguments: &Arguments) -> Self {
@@ -117,12 +133,18 @@ impl Report {
             traffic: Some(tiling.traffic()),
             fits: arguments.budget().map(|budget| tiler.cost(tiling, budget) <= budget.limit()),
             blocks: arguments.blocks.map(|budget| tiler.cost(tiling, budget)),
-            ..Self::new(tiler, arguments.double_buffer, (sizes, Amount::Number(tiling.bytes)), buffers.collect())
+            ..Self::new(
+                tiler,
+                arguments.double_buffer,
+                (sizes, Amount::Number(tiling.bytes)),
+                buffers.collect(),
+            )
         }
     }
 
     fn symbolic(tiler: &Tiler<'_>, tiling: &SymbolicTiling, double_buffer: bool) -> Self {
-        let text = |expr: &highwater_model::Expr| Amount::Formula(formula(&tiling.kernel, expr.clone()));
+        let text =
+            |expr: &highwater_model::Expr| Amount::Formula(formula(&tiling.kernel, expr.clone()));
         let buffers = tiling.buffers.iter().map(|own| Buffer {
             name: tiling.kernel[own.variable].name.clone(),
             cells: text(&own.cells),
@@ -130,7 +152,11 @@ impl Report {
             stores: Amount::Formula(own.stores.join("; ")),
             moduli: Vec::new(),
         });
-        let sizes = tiling.sizes.iter().map(|&size| Amount::Formula(tiling.kernel[size].name.clone())).collect();
+        let sizes = tiling
+            .sizes
+            .iter()
+            .map(|&size| Amount::Formula(tiling.kernel[size].name.clone()))
+            .collect();
         Self::new(tiler, double_buffer, (sizes, text(&tiling.bytes)), buffers.collect())
     }
 }
@@ -142,7 +168,8 @@ impl Arguments {
 
     /// The result, and the rewritten kernel if that is wanted and fits.
     fn tile(&self, kernel: &Kernel) -> Result<(Report, Option<Kernel>), Refusal> {
-        let numbers: Vec<i128> = self.sizes.iter().filter_map(|size| size.trim().parse().ok()).collect();
+        let numbers: Vec<i128> =
+            self.sizes.iter().filter_map(|size| size.trim().parse().ok()).collect();
         let mut options = Options::default();
         (options.schedule, options.double_buffer) = (self.schedule.clone(), self.double_buffer);
         options.dimensions = Some(self.sizes.len()).filter(|&count| count > 0);
@@ -150,21 +177,31 @@ impl Arguments {
         let is_symbolic = numbers.len() < self.sizes.len();
         if is_symbolic && (!numbers.is_empty() || self.budget().is_some()) {
             let message = "tile sizes are all numbers or all names, and a budget needs numbers";
-            return Err(Refusal::new(highwater_model::Cause::Unsupported, message, Default::default()));
+            return Err(Refusal::new(
+                highwater_model::Cause::Unsupported,
+                message,
+                Default::default(),
+            ));
         }
         let context = Context::new()?;
         let tiler = Tiler::new(&context, kernel, &options)?;
         if is_symbolic {
             let tiling = tiler.symbolic(&self.sizes)?;
-            let rewritten = self.output.is_wanted().then(|| tiler.rewrite_symbolically(&tiling)).transpose()?;
+            let rewritten =
+                self.output.is_wanted().then(|| tiler.rewrite_symbolically(&tiling)).transpose()?;
             return Ok((Report::symbolic(&tiler, &tiling, self.double_buffer), rewritten));
         }
         let (tiling, trade_off) = match self.budget().filter(|_| numbers.is_empty()) {
             Some(budget) => tiler.choose(budget).map(|choice| (choice.best, choice.trade_off))?,
             None => (tiler.tiling(&numbers)?, Vec::new()),
         };
-        let trade_off = trade_off.into_iter().map(|own| Point { traffic: own.traffic(), bytes: own.bytes, sizes: own.sizes });
-        let report = Report { trade_off: trade_off.collect(), ..Report::concrete(&tiler, &tiling, self) };
+        let trade_off = trade_off.into_iter().map(|own| Point {
+            traffic: own.traffic(),
+            bytes: own.bytes,
+            sizes: own.sizes,
+        });
+        let report =
+            Report { trade_off: trade_off.collect(), ..Report::concrete(&tiler, &tiling, self) };
         let is_written = self.output.is_wanted() && report.fits != Some(false);
         Ok((report, is_written.then(|| tiler.rewrite(&tiling.sizes)).transpose()?))
     }
@@ -172,9 +209,13 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
-    let (report, rewritten) = arguments.tile(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
+    let (report, rewritten) =
+        arguments.tile(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
     if let Some(plot) = &arguments.plot {
-        plot.write(|| text::picture(&kernel.name, &report.trade_off), || text::rows(&report.trade_off))?;
+        plot.write(
+            || text::picture(&kernel.name, &report.trade_off),
+            || text::rows(&report.trade_off),
+        )?;
     }
     rewritten.map(|rewritten| arguments.output.write(&kernel, &rewritten)).transpose()?;
     let verdict = if report.fits == Some(false) { Verdict::OverBudget } else { Verdict::Done };
