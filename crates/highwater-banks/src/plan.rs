@@ -141,6 +141,9 @@ pub fn optimize(
     };
     if plan.changes_anything() {
         plan.add_conversion(observer)?;
+        let message = "the kernel on the new layout runs in one thread, without this pragma";
+        plan.warnings
+            .extend(kernel.first_parallel_mark().map(|span| Diagnostic::new(message, span)));
     }
     Ok(plan)
 }

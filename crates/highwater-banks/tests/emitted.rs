@@ -120,3 +120,28 @@ fn the_new_function_gets_all_that_it_shares_with_the_old() {
         }
     }
 }
+
+#[test]
+fn threads_do_not_share_what_was_private() {
+    let text = "void f(int A[16][16]) {
+    #pragma omp parallel for
+      for (int j = 0; j < 16; j++) {
+        int column[16];
+        for (int i = 0; i < 16; i++) column[i] = A[i][j];
+        for (int i = 0; i < 16; i++) A[i][j] = column[15 - i];
+      }
+    }";
+    let source = Source::from_text(text, &[""; 0]).unwrap();
+    let (plan, emitted) = compare(&source, &nimble(), Strategy::Best, Scrutiny::Threads);
+    assert!(!emitted.contains("#pragma omp"), "{emitted}");
+    assert!(plan.warnings.iter().any(|warning| warning.message.contains("one thread")));
+}
+
+#[test]
+fn a_volatile_array_is_not_copied() {
+    let text = "void f(volatile int A[16][16]) {
+      for (int j = 0; j < 16; j++) for (int i = 0; i < 16; i++) A[i][j] = i; }";
+    let source = Source::from_text(text, &[""; 0]).unwrap();
+    let plan = optimize(&source.kernel, &nimble(), Strategy::LayoutOnly, &|_| {}).unwrap();
+    assert!(plan.wrapper(source.text()).unwrap_err().to_string().contains("`A` is volatile"));
+}

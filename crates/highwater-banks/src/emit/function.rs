@@ -12,6 +12,8 @@ use highwater_model::{
 
 use super::names::{Names, is_identifier, words};
 
+const THREADING: [&str; 4] = ["omp", "acc", "dataflow", "DATAFLOW"];
+
 pub(super) struct Function {
     pub body: Kernel,
     /// The declaration of each parameter, and the wrapper's argument for it.
@@ -172,7 +174,8 @@ impl Function {
         if by_address { (format!("*{name}"), format!("(*{name})")) } else { (name.clone(), name) }
     }
 
-    /// Drops each spelling and pragma that may use a name in its old meaning.
+    /// Drops each spelling and pragma that may use a name in its old meaning, and each pragma that
+    /// starts threads, which would share the arrays that were private to them.
     fn drop_stale_text(&mut self) {
         let changed = std::mem::take(&mut self.changed);
         let is_stale = |text: &str| words(text).any(|word| changed.contains(word));
@@ -190,8 +193,11 @@ impl Function {
                 || expr.place().is_some_and(|place| renamed[place.variable.0])
                 || expr.spelling.as_deref().is_some_and(is_stale)
         });
-        let is_kept =
-            |own: &Statement| !matches!(&own.kind, StatementKind::Pragma(text) if is_stale(text));
+        let is_threaded = |text: &str| words(text).any(|word| THREADING.contains(&word));
+        let is_kept = |own: &Statement| match &own.kind {
+            StatementKind::Pragma(text) => !is_stale(text) && !is_threaded(text),
+            _ => true,
+        };
         self.body.body.retain(is_kept);
         for statement in &mut self.body.body {
             statement.walk_mut(&mut |own| {

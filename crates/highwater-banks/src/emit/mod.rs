@@ -25,6 +25,7 @@ pub(crate) fn wrapper(
     bank_bytes: u64,
 ) -> Result<Kernel, Refusal> {
     refuse_steering_tables(reordered)?;
+    refuse_volatile(reordered)?;
     let source = String::from_utf8_lossy(original.source);
     let known =
         reordered.variables.iter().map(|own| &own.name).chain(&reordered.surroundings.reserved);
@@ -72,6 +73,17 @@ fn has_local_names(Original { source, kernel }: Original<'_>) -> bool {
     let declaring =
         ["typedef", "enum", "sizeof", "define", "undef", "include", "using", "constexpr"];
     !kernel.surroundings.directives.is_empty() || words(&text).any(|word| declaring.contains(&word))
+}
+
+/// A copy would change when such a variable is accessed.
+fn refuse_volatile(kernel: &Kernel) -> Result<(), Refusal> {
+    let is_volatile = |name: &String| words(name).any(|word| word == "volatile");
+    let found = kernel.variables.iter().find(|own| own.type_name.as_ref().is_some_and(is_volatile));
+    found.map_or(Ok(()), |variable| {
+        let message =
+            format!("no C can be written for the banks, since `{}` is volatile", variable.name);
+        Err(Refusal::new(Cause::Unsupported, message, variable.span))
+    })
 }
 
 /// Control must be known without the pool.

@@ -13,9 +13,11 @@ const MAX_FACTS: usize = 64;
 #[derive(Clone, Default)]
 pub(crate) struct Known {
     ranges: Vec<Interval>,
-    /// Each with its truth, and the range that its variable had before, if it narrowed one.
-    facts: Vec<(Rc<Leaf>, bool, Option<(Var, Interval)>)>,
+    facts: Vec<Fact>,
 }
+
+/// A leaf, its truth, and the range that its variable had before, if it narrowed one.
+type Fact = (Rc<Leaf>, bool, Option<(Var, Interval)>);
 
 impl Known {
     pub fn new(ranges: impl IntoIterator<Item = Interval>) -> Self {
