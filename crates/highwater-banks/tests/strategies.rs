@@ -117,3 +117,19 @@ fn no_two_elements_overlap_and_all_fit() {
         }
     }
 }
+
+#[test]
+fn best_leaves_the_loops_if_a_layout_gains_as_much() {
+    assert!(plan("diagonal", 128, Strategy::Best).steps.is_empty());
+}
+
+#[test]
+fn unsigned_iterators_cost_what_signed_ones_do() {
+    let text = "void f(int A[16][16], int B[16][16]) {
+        for (long x = 0; x < 16; x++) for (long y = 0; y < 16; y++)
+            B[y][x] = y > 0 ? A[y - 1][x] : 0; }";
+    let [signed, unsigned] =
+        [text, &text.replace("long", "unsigned long")].map(|text| plan_of(text, Strategy::Best));
+    assert_eq!(unsigned.before, signed.before);
+    assert!(saving(&unsigned) > 0.0);
+}

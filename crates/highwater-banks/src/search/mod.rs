@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
         Self { reorderer, arrays, banks, observer, spent: 0, limit: u64::MAX }
     }
 
-    /// The cheapest candidate that is found. It is no worse than any of `starts`.
+    /// The plainest of the cheapest candidates that are found. It is no worse than any of `starts`.
     pub fn run(
         mut self,
         starts: Vec<(Variant, Design)>,
@@ -91,6 +91,7 @@ impl<'a> Search<'a> {
         self.limit = self.spent.saturating_add(WORK / 4);
         climbers.extend(self.with_likely_layouts(distributed, None)?);
         climbers.sort_by(|a, b| a.energy_nj.total_cmp(&b.energy_nj));
+        let ceiling = climbers.first().map_or(0.0, |cheapest| cheapest.energy_nj);
         let mut distinct: Vec<Candidate> = Vec::new();
         for climber in climbers {
             if distinct.iter().all(|known| known.variant.steps != climber.variant.steps) {
@@ -103,7 +104,9 @@ impl<'a> Search<'a> {
             self.climb(climber)?;
             tracing::info!(energy = climber.energy_nj, steps = ?climber.variant.steps, spent = self.spent, "a climb ends");
         }
-        Ok(distinct.into_iter().min_by(|a, b| a.energy_nj.total_cmp(&b.energy_nj)))
+        let least = distinct.iter().map(|own| own.energy_nj).fold(f64::INFINITY, f64::min);
+        distinct.retain(|own| own.energy_nj <= ceiling.min(least * (1.0 + LEAST_GAIN)));
+        Ok(distinct.into_iter().min_by_key(|own| own.variant.steps.len()))
     }
 
     fn is_spent(&self) -> bool {

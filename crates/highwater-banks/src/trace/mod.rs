@@ -74,6 +74,12 @@ impl Trace {
         let mut trace =
             Self { body: Vec::new(), references: Vec::new(), nests: Vec::new(), work: 0 };
         trace.body = trace.steps(kernel, &split, &view.body, &[])?;
+        for Reference { subscripts, steps, span, .. } in &trace.references {
+            if subscripts.iter().any(|index| Form::new(index, steps).is_err()) {
+                let message = "the simulator cannot follow this subscript in 64 signed bits";
+                return Err(Refusal::new(Cause::Limit, message, *span));
+            }
+        }
         trace.weigh();
         Ok(trace)
     }

@@ -5,7 +5,7 @@
 //! read's span is replaced by its number in the text.
 
 use highwater_model::{
-    Expr, ExprKind, Kernel, Place, Span, Statement, StatementKind, Type, VariableId,
+    BinaryOp, Expr, ExprKind, Kernel, Place, Span, Statement, StatementKind, Type, VariableId,
 };
 
 use crate::arrays::without_tables;
@@ -31,6 +31,22 @@ fn numbered(number: usize) -> Span {
 
 pub(super) fn number_of(span: Span) -> usize {
     span.line.saturating_sub(1) as usize
+}
+
+/// `index` with its outermost `size_t` sums made signed. That changes no index that is in bounds,
+/// and keeps the `i - 1` of an arm that is not taken next to its array.
+fn without_wrap(mut index: Expr) -> Expr {
+    if let ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract, left, right) = &mut index.kind
+        && index.ty == (Type::Int { bits: 64, signed: false })
+    {
+        for operand in [left, right] {
+            let inner = Box::new(without_wrap(Expr::clone(operand)));
+            let signed = ExprKind::Cast { operand: inner, written: None };
+            **operand = Expr::new(signed, Type::LONG_LONG, index.span);
+        }
+        index.ty = Type::LONG_LONG;
+    }
+    index
 }
 
 impl Split {
@@ -64,7 +80,7 @@ impl Split {
     fn lone_read(&self, site: usize) -> Statement {
         let Place { variable, subscripts, span, .. } = &self.sites[site].0;
         let twin = VariableId(variable.0 + self.kernel.variables.len() / 2);
-        let place = Place::new(twin, subscripts.clone(), *span);
+        let place = Place::new(twin, subscripts.iter().cloned().map(without_wrap).collect(), *span);
         let read = Expr::new(ExprKind::Load(place), Type::Void, *span);
         Statement::new(StatementKind::Operation(read), numbered(site))
     }
