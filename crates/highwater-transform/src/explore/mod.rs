@@ -1,8 +1,8 @@
 //! The search for the order that needs least memory.
 //!
 //! 1. Temporaries that are reused are renamed, on trial.
-//! 2. Each pair of sibling loops that a temporary links is fused, with the least shifts that are
-//!    legal, in the orientations and to the depth that leave least live.
+//! 2. Each pair of sibling loops that a temporary links is fused, at matching rates and with the least
+//!    shifts that are legal, in the orientations and to the depth that leave least live.
 //! 3. Each perfect nest is interchanged, reversed or skewed where that leaves less live. If any
 //!    is, fusion is tried again.
 //! 4. The best orders on this path are folded, and the one that owns fewest bytes is the result.

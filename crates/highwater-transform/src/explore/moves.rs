@@ -1,10 +1,15 @@
 //! The steps that the search tries.
 
+use highwater_math::{Affine, Interval};
 use highwater_model::{Refusal, VariableId};
+use highwater_polyhedral::Set;
 
 use crate::dependences::all_zero;
 use crate::tree::{self, Path};
 use crate::{Program, Step};
+
+/// The ratios of sampling rates that a fusion can match.
+const RATES: [i128; 7] = [2, 3, 4, 5, 6, 8, 16];
 
 /// Two sibling loops, the earlier first.
 pub type Pair = [Path; 2];
@@ -109,51 +114,91 @@ impl Program<'_> {
     pub(super) fn fusions(&self, pair: &Pair, turns: &[Step]) -> Result<Vec<Vec<Step>>, Refusal> {
         let mut turned = self.clone();
         turns.iter().try_for_each(|step| turned.apply_unchecked(step))?;
-        let loops =
-            tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
+        let loops = tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
         let deepest = loops.map_or(0, |(own, other)| own.fusible_depth(other));
-        let (shifts, [first, second]) = (
-            turned.least_shifts(pair, deepest)?,
-            pair.each_ref().map(|path| turned.loop_name(path)),
-        );
+        let levels = turned.alignments(pair, deepest)?;
+        let [first, second] = pair.each_ref().map(|path| turned.loop_name(path));
         let fusion = |depth: usize| {
-            let mut amounts = shifts[..depth].to_vec();
-            while amounts.pop_if(|last| *last == 0).is_some() {}
-            let shift = (!amounts.is_empty()).then(|| Step::Shift(second.clone(), amounts));
-            let fuse =
-                Step::Fuse(first.clone(), second.clone(), (depth < deepest).then_some(depth));
-            turns.iter().cloned().chain(shift).chain([fuse]).collect()
+            let amounts = |neutral: i128, of: fn(&Alignment) -> i128| {
+                let mut all: Vec<_> = levels[..depth].iter().map(of).collect();
+                while all.pop_if(|last| *last == neutral).is_some() {}
+                (!all.is_empty()).then_some(all)
+            };
+            let steps = [
+                amounts(1, |own| own.factors[0]).map(|all| Step::Scale(first.clone(), all)),
+                amounts(1, |own| own.factors[1]).map(|all| Step::Scale(second.clone(), all)),
+                amounts(0, |own| own.shift).map(|all| Step::Shift(second.clone(), all)),
+                Some(Step::Fuse(first.clone(), second.clone(), (depth < deepest).then_some(depth))),
+            ];
+            turns.iter().cloned().chain(steps.into_iter().flatten()).collect()
         };
         Ok((1..=deepest).rev().map(fusion).collect())
     }
 
-    /// For each level, the least delay of the second loop at which no dependence from the first
-    /// runs backwards, given the delays of the levels around it.
-    fn least_shifts(&self, [first, second]: &Pair, depth: usize) -> Result<Vec<i128>, Refusal> {
-        let (outer, mut open) = (first.len() - 1, Vec::new());
+    /// For each level, the rates at which two loops keep in step, and the least delay of the
+    /// second at which no dependence from the first runs backwards, given the levels around it.
+    fn alignments(&self, [first, second]: &Pair, depth: usize) -> Result<Vec<Alignment>, Refusal> {
+        let (outer, mut links) = (first.len() - 1, Vec::new());
         for dependence in self.dependences()? {
             for [(from, source), (to, sink)] in self.ends(dependence) {
                 if from.starts_with(first) && to.starts_with(second) {
                     let gaps = dependence.pairs.gaps(&source.times, &sink.times)?;
-                    let pairs = self
-                        .between(dependence, source, sink)?
-                        .pairs()
-                        .restrict(&all_zero(&gaps[..outer]))?;
-                    open.push((pairs, gaps));
+                    let pairs = self.between(dependence, source, sink)?;
+                    let all = pairs.pairs().restrict(&all_zero(&gaps[..outer]))?;
+                    links.push(Link { tight: all.clone(), all, starts: &source.times, gaps });
                 }
             }
         }
-        let mut shifts = Vec::new();
+        let mut levels = Vec::new();
         for level in outer..outer + depth {
-            open.retain(|(_, gaps)| level < gaps.len());
-            let leads = open.iter().map(|(pairs, gaps)| pairs.maximum(&gaps[level].times(-1)?));
-            let shift =
-                leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
-            for (pairs, gaps) in &mut open {
-                *pairs = pairs.restrict(&all_zero(&[gaps[level].clone().offset(shift)?]))?;
+            links.retain(|link| level < link.gaps.len());
+            let factors = matching_rates(&links, level)?;
+            let leads = links.iter().map(|link| link.tight.maximum(&link.lead(level, factors)?));
+            let shift = leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
+            for link in &mut links {
+                link.tight = link.tight.restrict(&all_zero(&[link.lead(level, factors)?.offset(-shift)?]))?;
             }
-            shifts.push(shift);
+            levels.push(Alignment { factors, shift });
         }
-        Ok(shifts)
+        Ok(levels)
     }
+}
+
+/// How the times of two loops are changed before they are fused.
+struct Alignment {
+    factors: [i128; 2],
+    shift: i128,
+}
+
+/// A dependence from the first of two loops to the second.
+struct Link<'a, 'c> {
+    all: Set<'c>,
+    /// The pairs that the levels so far leave in one iteration.
+    tight: Set<'c>,
+    /// The times of the source, and how much later those of the sink are.
+    starts: &'a [Affine],
+    gaps: Vec<Affine>,
+}
+
+impl Link<'_, '_> {
+    /// How far the source is ahead of the sink, once their times are scaled.
+    fn lead(&self, level: usize, [own, other]: [i128; 2]) -> highwater_math::Result<Affine> {
+        self.starts[level].times(own - other)?.plus_times(&self.gaps[level], -other)
+    }
+}
+
+/// The factors under which the distances of `links` vary least, such as 1 and 2 for a decimation.
+fn matching_rates(links: &[Link<'_, '_>], level: usize) -> highwater_polyhedral::Result<[i128; 2]> {
+    let spread = |factors: [i128; 2]| -> highwater_polyhedral::Result<u128> {
+        let each = links.iter().map(|link| Ok(link.all.range(&link.lead(level, factors)?)?.map_or(0, Interval::width)));
+        Ok(each.collect::<highwater_polyhedral::Result<Vec<_>>>()?.into_iter().max().unwrap_or(0))
+    };
+    let mut best = (spread([1, 1])?, [1, 1]);
+    for factors in RATES.into_iter().flat_map(|rate| [[1, rate], [rate, 1]]) {
+        if best.0 <= 3 {
+            break;
+        }
+        best = std::cmp::min_by_key(best, (spread(factors)?, factors), |own| own.0);
+    }
+    Ok(best.1)
 }

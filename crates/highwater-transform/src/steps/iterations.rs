@@ -88,6 +88,23 @@ impl Program<'_> {
         }
     }
 
+    pub(super) fn scale(&mut self, path: &[usize], factors: &[i128]) -> Result<(), Refusal> {
+        if factors.iter().any(|&factor| factor < 1) {
+            return Err(unfit("a factor must be at least 1"));
+        }
+        let first = path.len() - 1;
+        self.retime(path, |times| {
+            let mut each = times[first..].iter_mut().zip(factors);
+            each.try_for_each(|(time, &factor)| time.times(factor).map(|scaled| *time = scaled))
+        })?;
+        let paths = tree::loops(&self.tree).into_iter().map(|(own, _)| own);
+        for own in paths.filter(|own| own.starts_with(path)).collect::<Vec<_>>() {
+            let stride = self.span_of(&own, factors.get(own.len() - 1 - first).copied().unwrap_or(1))?;
+            self.loop_mut(&own)?.stride = stride;
+        }
+        Ok(())
+    }
+
     pub(super) fn pipeline(&mut self, path: &[usize], delays: &[i128]) -> Result<(), Refusal> {
         let (parts, stride) = self.loop_mut(path).map(|own| (own.children.len(), own.stride))?;
         if parts != delays.len() {

@@ -28,6 +28,8 @@ pub enum Step {
     Unimodular(String, Vec<Vec<i128>>),
     /// Delays a loop and those in it, or a statement in each loop around it, outermost first.
     Shift(String, Vec<i128>),
+    /// Spreads the iterations of a loop and of those in it, so that a fusion can match two rates.
+    Scale(String, Vec<i128>),
     /// Merges two sibling loops, to a depth or as far as they are alike.
     Fuse(String, String, Option<usize>),
     /// Splits a nest between all its parts, or just before the part that holds a loop or statement.
@@ -92,6 +94,7 @@ impl Program<'_> {
             Step::Skew(first, second, factor) => self.skew(first, second, *factor),
             Step::Unimodular(name, rows) => self.unimodular(&self.find_loop(name)?, rows),
             Step::Shift(name, amounts) => self.shift(name, amounts),
+            Step::Scale(name, factors) => self.scale(&self.find_loop(name)?, factors),
             Step::Fuse(first, second, depth) => self.fuse(first, second, *depth),
             Step::Distribute(name, before) => {
                 self.distribute(&self.find_loop(name)?, before.as_deref())

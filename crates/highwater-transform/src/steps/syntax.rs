@@ -9,12 +9,13 @@ use super::{Step, unfit};
 /// Every number in a step is at most this large, so that no new bound overflows.
 const MAX_NUMBER: i128 = 1 << 40;
 
-const FORMS: [&str; 21] = [
+const FORMS: [&str; 22] = [
     "interchange LOOP LOOP",
     "reverse LOOP",
     "skew LOOP LOOP [FACTOR]",
     "unimodular LOOP [[1,1],[0,1]]",
     "shift LOOP|STATEMENT AMOUNT[,AMOUNT]",
+    "scale LOOP FACTOR[,FACTOR]",
     "fuse LOOP LOOP [DEPTH]",
     "distribute LOOP [LOOP|STATEMENT]",
     "peel LOOP [COUNT]",
@@ -85,6 +86,7 @@ impl Step {
                 numbers.chunks(numbers.len().isqrt()).map(<[_]>::to_vec).collect(),
             ),
             ("shift", 1, [_, ..]) => Self::Shift(first, all),
+            ("scale", 1, [_, ..]) => Self::Scale(first, all),
             ("fuse", 2, []) => Self::Fuse(first, second?, None),
             ("fuse", 2, &[depth]) => Self::Fuse(first, second?, Some(depth.try_into().ok()?)),
             ("distribute", 1 | 2, []) => Self::Distribute(first, second),
@@ -142,6 +144,7 @@ impl fmt::Display for Step {
                 )
             }
             Self::Shift(name, amounts) => write!(f, "shift {name} {}", listed(amounts)),
+            Self::Scale(name, factors) => write!(f, "scale {name} {}", listed(factors)),
             Self::Fuse(first, second, depth) => {
                 write!(f, "fuse {first} {second}{}", optional(*depth))
             }

@@ -82,6 +82,17 @@ fn a_reused_buffer_is_renamed_and_a_transposed_reader_is_turned() {
 }
 
 #[test]
+fn stages_of_different_rates_are_fused_in_step() {
+    let found = explored(&from_text(
+        "void f(const short in[400], short out[400]) { short a[400], b[100];
+           for (int i = 0; i < 400; i++) a[i] = in[i] / 2;
+           for (int i = 0; i < 100; i++) b[i] = a[4 * i] + a[4 * i + 3];
+           for (int i = 0; i < 200; i++) out[i] = b[i / 2]; }",
+    ));
+    assert!(found.owned_bytes <= 2 * 5, "{:?}", found.steps);
+}
+
+#[test]
 fn a_search_says_why_it_ends() {
     let stop = |source: &Source, candidates: usize| {
         let mut limits = Limits::default();

@@ -34,6 +34,7 @@ fn each_step_is_accepted_where_it_is_legal() {
         "unimodular L1 [[1,1],[0,1]]",
         "shift S5 0,-1",
         "fuse L1 L3 1",
+        "scale L3 2; fuse L1 L3 1",
         "distribute L7",
         "privatize sum L3; distribute L3",
         "expand sum L3; reverse L3",

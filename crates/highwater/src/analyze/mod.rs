@@ -136,7 +136,11 @@ impl Arguments {
         if self.trace.is_some() {
             answer.require_trace(kernel).map_err(refused)?;
         } else if sparkline.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
-            answer.trace = engine::exact(kernel, samples).ok().and_then(|exact| exact.trace);
+            // The estimator knows neither the course of a run nor the moment of its peak.
+            if let Ok(exact) = engine::exact(kernel, samples) {
+                (answer.storage.elements, answer.storage.bytes) = (exact.storage.elements, exact.storage.bytes);
+                answer.trace = exact.trace;
+            }
         }
         Ok(answer)
     }
