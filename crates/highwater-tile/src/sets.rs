@@ -251,7 +251,8 @@ pub fn differences<'c>(sets: &[Set<'c>], kept: usize, rank: usize) -> Result<Opt
         let both = set
             .insert_dimensions(end, rank)?
             .intersect(&set.preimage(&Function::new(set.context(), end + rank, &second)?)?)?;
-        both.project_out(kept, end - kept)?.simplified()
+        let differences = both.project_out(kept, end - kept)?;
+        if kept == 0 { differences } else { differences.relaxed()? }.simplified()
     };
     sets.iter().map(own).reduce(|all, more| all?.union(&more?)?.simplified()).transpose()
 }

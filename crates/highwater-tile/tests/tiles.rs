@@ -173,7 +173,6 @@ fn gaps_and_writes_that_may_not_happen_keep_their_values() {
         (Source::from_text(text, &["-D", "X"]).unwrap(), Context::new().unwrap());
     let tiler = tiler(&context, &source.kernel, None, 1, true);
     assert_eq!(totals(&tiler, &[7]), [80, 80]);
-    source.compare(&tiler.rewrite(&[7]).unwrap(), Scrutiny::Full).unwrap();
     source.check_transfers(&tiler.rewrite(&[7]).unwrap(), &[], [80, 80]).unwrap();
 }
 

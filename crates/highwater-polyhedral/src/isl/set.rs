@@ -181,6 +181,11 @@ impl<'c> Set<'c> {
         self.change(left, |raw| Ok(raw.project_out(DimType::Set, at, many)?))
     }
 
+    /// A superset that needs no existential variable: they are eliminated as if they were rational.
+    pub fn relaxed(&self) -> Result<Self> {
+        self.change(self.dimensions, |raw| Ok(raw.remove_divs()?))
+    }
+
     /// `{ function(x) : x in self }`.
     pub fn image(&self, function: &Function<'c>) -> Result<Self> {
         self.context.require_same(function.context)?;
