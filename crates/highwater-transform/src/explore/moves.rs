@@ -114,7 +114,8 @@ impl Program<'_> {
     pub(super) fn fusions(&self, pair: &Pair, turns: &[Step]) -> Result<Vec<Vec<Step>>, Refusal> {
         let mut turned = self.clone();
         turns.iter().try_for_each(|step| turned.apply_unchecked(step))?;
-        let loops = tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
+        let loops =
+            tree::loop_at(&turned.tree, &pair[0]).zip(tree::loop_at(&turned.tree, &pair[1]));
         let deepest = loops.map_or(0, |(own, other)| own.fusible_depth(other));
         let levels = turned.alignments(pair, deepest)?;
         let [first, second] = pair.each_ref().map(|path| turned.loop_name(path));
@@ -154,9 +155,12 @@ impl Program<'_> {
             links.retain(|link| level < link.gaps.len());
             let factors = matching_rates(&links, level)?;
             let leads = links.iter().map(|link| link.tight.maximum(&link.lead(level, factors)?));
-            let shift = leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
+            let shift =
+                leads.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().max().unwrap_or(0);
             for link in &mut links {
-                link.tight = link.tight.restrict(&all_zero(&[link.lead(level, factors)?.offset(-shift)?]))?;
+                link.tight = link
+                    .tight
+                    .restrict(&all_zero(&[link.lead(level, factors)?.offset(-shift)?]))?;
             }
             levels.push(Alignment { factors, shift });
         }
@@ -190,7 +194,9 @@ impl Link<'_, '_> {
 /// The factors under which the distances of `links` vary least, such as 1 and 2 for a decimation.
 fn matching_rates(links: &[Link<'_, '_>], level: usize) -> highwater_polyhedral::Result<[i128; 2]> {
     let spread = |factors: [i128; 2]| -> highwater_polyhedral::Result<u128> {
-        let each = links.iter().map(|link| Ok(link.all.range(&link.lead(level, factors)?)?.map_or(0, Interval::width)));
+        let each = links.iter().map(|link| {
+            Ok(link.all.range(&link.lead(level, factors)?)?.map_or(0, Interval::width))
+        });
         Ok(each.collect::<highwater_polyhedral::Result<Vec<_>>>()?.into_iter().max().unwrap_or(0))
     };
     let mut best = (spread([1, 1])?, [1, 1]);

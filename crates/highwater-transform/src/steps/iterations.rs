@@ -99,7 +99,8 @@ impl Program<'_> {
         })?;
         let paths = tree::loops(&self.tree).into_iter().map(|(own, _)| own);
         for own in paths.filter(|own| own.starts_with(path)).collect::<Vec<_>>() {
-            let stride = self.span_of(&own, factors.get(own.len() - 1 - first).copied().unwrap_or(1))?;
+            let stride =
+                self.span_of(&own, factors.get(own.len() - 1 - first).copied().unwrap_or(1))?;
             self.loop_mut(&own)?.stride = stride;
         }
         Ok(())

@@ -138,7 +138,8 @@ impl Arguments {
         } else if sparkline.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
             // The estimator knows neither the course of a run nor the moment of its peak.
             if let Ok(exact) = engine::exact(kernel, samples) {
-                (answer.storage.elements, answer.storage.bytes) = (exact.storage.elements, exact.storage.bytes);
+                (answer.storage.elements, answer.storage.bytes) =
+                    (exact.storage.elements, exact.storage.bytes);
                 answer.trace = exact.trace;
             }
         }
