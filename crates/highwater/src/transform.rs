@@ -24,7 +24,7 @@ pub struct Arguments {
     /// The steps, such as 'fuse L1 L3; interchange L1 L2'.
     #[arg(long, value_name = "STEPS", group = "order")]
     apply: Vec<String>,
-    /// A time for each statement, such as '{ S1[i,j] -> [j,i] }'. It comes before the steps.
+    /// A time for each statement, such as `{ S1[i,j] -> [j,i] }`. It comes before the steps.
     #[arg(long, value_name = "MAP", group = "order")]
     schedule: Option<String>,
     /// Fold the temporaries of the result too.
