@@ -3,9 +3,11 @@
 //! Time counts accesses. For each element, the run remembers since when it has held its value and
 //! when that was last used. The next access that ends the value closes the interval.
 
+use std::ops::RangeInclusive;
+
 use highwater_model::liveness::{Bound, Effect, Rules};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Diagnostic, VariableId};
+use highwater_model::{Diagnostic, Span, VariableId};
 
 use crate::machine::{Cursor, Visitor};
 use crate::program::{Program, Site};
@@ -42,6 +44,17 @@ impl Changes {
     pub fn at(&self, time: Time) -> i8 {
         let [births, deaths] = self.bits.get(time as usize / 64).copied().unwrap_or_default();
         (births >> (time % 64) & 1) as i8 - (deaths >> (time % 64) & 1) as i8
+    }
+
+    /// Whether no value is born and none dies at any of `times`.
+    pub fn is_quiet(&self, times: RangeInclusive<Time>) -> bool {
+        let (first, last) = (*times.start() as usize, *times.end() as usize);
+        (first / 64..=last / 64).all(|word| {
+            let [births, deaths] = self.bits.get(word).copied().unwrap_or_default();
+            let before = first.saturating_sub(64 * word);
+            let after = (64 * word + 63).saturating_sub(last);
+            (births | deaths) & (u64::MAX << before) & (u64::MAX >> after) == 0
+        })
     }
 
     #[inline(always)]
@@ -110,6 +123,8 @@ impl Shortcut {
 pub(crate) struct Lifetimes<'p> {
     program: &'p Program<'p>,
     now: Time,
+    /// The last access of the operation before this one.
+    operation_start: Time,
     tracks: Vec<Track>,
     effects: Vec<Effect>,
     shortcuts: Vec<Shortcut>,
@@ -142,6 +157,7 @@ impl<'p> Lifetimes<'p> {
         Self {
             program,
             now: START,
+            operation_start: START,
             effects: program.sites.iter().map(effect).collect(),
             shortcuts: program.sites.iter().map(|site| Shortcut::of(&effect(site))).collect(),
             reported_out_of_bounds: vec![false; program.sites.len()],
@@ -248,10 +264,14 @@ impl Visitor for Lifetimes<'_> {
             let life = track.lives.at(address);
             if life.since > track.entered && life.since != UNDEFINED || track.has_plain_inputs {
                 if shortcut == Shortcut::Replace {
-                    if life.used > life.since {
-                        self.changes.add(site.variable, life.since, Some(life.used));
+                    // An update takes over the life of the value that it has just read.
+                    if life.used <= self.operation_start {
+                        if life.used > life.since {
+                            self.changes.add(site.variable, life.since, Some(life.used));
+                        }
+                        life.since = self.now;
                     }
-                    (life.since, life.produced) = (self.now, self.now);
+                    life.produced = self.now;
                     self.findings.written[site.variable.0] = true;
                 } else {
                     life.used = self.now;
@@ -260,6 +280,11 @@ impl Visitor for Lifetimes<'_> {
             }
         }
         self.any_access(site, address, cursor);
+    }
+
+    #[inline(always)]
+    fn end_operation(&mut self, _: Span, _: &Cursor<'_>) {
+        self.operation_start = self.now;
     }
 
     fn out_of_bounds(&mut self, site: &Site, element: &[i128], cursor: &Cursor<'_>) {

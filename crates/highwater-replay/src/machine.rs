@@ -20,6 +20,12 @@ pub trait Visitor {
     /// variable's first. In each operation, the reads come before the writes.
     fn access(&mut self, site: &Site, address: i64, cursor: &Cursor<'_>);
 
+    /// Whether it has no use for the next so many accesses, which are whole operations. If so,
+    /// they are not handed to it.
+    fn skips(&mut self, _accesses: u32) -> bool {
+        false
+    }
+
     /// The access that comes next must happen, and `element` is outside the variable's extents.
     fn out_of_bounds(&mut self, _site: &Site, _element: &[i128], _cursor: &Cursor<'_>) {}
 
@@ -249,6 +255,9 @@ impl<V: Visitor> Machine<'_, V> {
         self.counts.accesses += count * self.strides.len() as u64;
         if self.counts.accesses > MAX_STEPS {
             return Err(self.too_long());
+        }
+        if self.visitor.skips((count * self.strides.len() as u64) as u32) {
+            return Ok(first + i128::from(count - 1) * counted.step);
         }
         let (depth, mut value) = (self.cursor.iterators.len() - 1, first);
         for _ in 0..count {

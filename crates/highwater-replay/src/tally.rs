@@ -116,6 +116,12 @@ impl<'a> Tally<'a> {
 impl Visitor for Tally<'_> {
     const NEEDS_ADDRESSES: bool = false;
 
+    fn skips(&mut self, accesses: u32) -> bool {
+        let is_quiet = self.changes.is_quiet(self.now + 1..=self.now + accesses);
+        self.now += if is_quiet { accesses } else { 0 };
+        is_quiet
+    }
+
     #[inline(always)]
     fn access(&mut self, site: &Site, _: i64, _: &Cursor<'_>) {
         self.now += 1;

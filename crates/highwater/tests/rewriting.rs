@@ -136,3 +136,12 @@ fn parallelize_and_tile_report_their_figures() {
     );
     assert_eq!(run("tile", &file, &["--budget", "16"]).status.code(), Some(1));
 }
+
+#[test]
+fn a_least_value_is_printed_as_min() {
+    let file = fixtures::path("parallel/relaxation.c");
+    let flags = ["--schedule", "{ S1[t,i,j] -> [t,t+i,2t+i+j] }", "--sizes", "s1,s2,s3"];
+    let text = String::from_utf8(run("tile", &file, &flags).stdout).unwrap();
+    let formula = "A: (s1 + s2 + 1) * min(s1 + s2 + s3, 2 * s1 + s3 + 2, 2 * s2 + s3 + 2) cells";
+    assert!(text.contains(formula), "{text}");
+}

@@ -2,7 +2,7 @@
 
 use highwater_math::Interval;
 use highwater_model::{
-    Control, ControlId, Expr, ExprKind, Integer, Kernel, Mapping, Span, Type, VariableId,
+    BinaryOp, Control, ControlId, Expr, ExprKind, Integer, Kernel, Mapping, Span, Type, VariableId,
 };
 
 use crate::units::{counted, grouped};
@@ -27,6 +27,30 @@ pub fn formula(kernel: &Kernel, mut expr: Expr) -> String {
         false
     });
     highwater_emit::expression(kernel, &expr)
+}
+
+/// `expr` with calls of `min` and `max` for the choices that are those, which a person reads better.
+pub fn with_extremes(mut expr: Expr) -> Expr {
+    expr.rewrite(&mut |part| {
+        if let ExprKind::Select(test, then, otherwise) = &part.kind
+            && let ExprKind::Binary(op @ (BinaryOp::Less | BinaryOp::Greater), left, right) =
+                &test.kind
+            && left.same_as(then)
+            && right.same_as(otherwise)
+        {
+            let name = if *op == BinaryOp::Less { "min" } else { "max" };
+            let operands = [then, otherwise].into_iter().flat_map(|own| match &own.kind {
+                ExprKind::Call { function, arguments, .. } if **function == *name => {
+                    arguments.clone()
+                }
+                _ => vec![(**own).clone()],
+            });
+            part.kind =
+                ExprKind::Call { function: name.into(), arguments: operands.collect(), pure: true };
+        }
+        false
+    });
+    expr
 }
 
 /// The number of an element's cell.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 use highwater_mapping::{ArraySurvey, Folding, Model, Quality, Search};
 use highwater_model::{Kernel, Storage, VariableId};
-pub use index::{cell_number, formula, in_rows};
+pub use index::{cell_number, formula, in_rows, with_extremes};
 use schemars::JsonSchema;
 use serde::Serialize;
 

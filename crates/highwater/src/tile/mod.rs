@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::diagnostics::Failure;
 use crate::input::KernelArguments;
-use crate::map::formula;
+use crate::map::{formula, with_extremes};
 use crate::output::{self, Format, Named};
 use crate::plot::PlotFile;
 use crate::rewrite::OutputArguments;
@@ -142,9 +142,14 @@ impl Report {
         }
     }
 
-    fn symbolic(tiler: &Tiler<'_>, tiling: &SymbolicTiling, double_buffer: bool) -> Self {
-        let text =
-            |expr: &highwater_model::Expr| Amount::Formula(formula(&tiling.kernel, expr.clone()));
+    fn symbolic(tiler: &Tiler<'_>, tiling: &SymbolicTiling, arguments: &Arguments) -> Self {
+        let text = |expr: &highwater_model::Expr| {
+            let expr = match arguments.kernel.format {
+                Format::Text => with_extremes(expr.clone()),
+                Format::Json => expr.clone(),
+            };
+            Amount::Formula(formula(&tiling.kernel, expr))
+        };
         let buffers = tiling.buffers.iter().map(|own| Buffer {
             name: tiling.kernel[own.variable].name.clone(),
             cells: text(&own.cells),
@@ -157,7 +162,7 @@ impl Report {
             .iter()
             .map(|&size| Amount::Formula(tiling.kernel[size].name.clone()))
             .collect();
-        Self::new(tiler, double_buffer, (sizes, text(&tiling.bytes)), buffers.collect())
+        Self::new(tiler, arguments.double_buffer, (sizes, text(&tiling.bytes)), buffers.collect())
     }
 }
 
@@ -189,7 +194,7 @@ impl Arguments {
             let tiling = tiler.symbolic(&self.sizes)?;
             let rewritten =
                 self.output.is_wanted().then(|| tiler.rewrite_symbolically(&tiling)).transpose()?;
-            return Ok((Report::symbolic(&tiler, &tiling, self.double_buffer), rewritten));
+            return Ok((Report::symbolic(&tiler, &tiling, self), rewritten));
         }
         let (tiling, trade_off) = match self.budget().filter(|_| numbers.is_empty()) {
             Some(budget) => tiler.choose(budget).map(|choice| (choice.best, choice.trade_off))?,
