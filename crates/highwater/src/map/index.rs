@@ -35,8 +35,7 @@ pub fn with_extremes(mut expr: Expr) -> Expr {
         if let ExprKind::Select(test, then, otherwise) = &part.kind
             && let ExprKind::Binary(op @ (BinaryOp::Less | BinaryOp::Greater), left, right) =
                 &test.kind
-            && left.same_as(then)
-            && right.same_as(otherwise)
+            && (left, right) == (then, otherwise)
         {
             let name = if *op == BinaryOp::Less { "min" } else { "max" };
             let operands = [then, otherwise].into_iter().flat_map(|own| match &own.kind {
