@@ -136,6 +136,23 @@ fn width(differences: &Set<'_>, row: &[i128]) -> Result<i128> {
     Ok(greatest.checked_add(1).ok_or(highwater_math::Error::Overflow)?)
 }
 
+/// Lefebvre and Feautrier's moduli, outermost first, for the conflicts whose differences are the
+/// last `rank` coordinates of `conflicts`, in both directions.
+///
+/// The other coordinates may say when and where each conflict occurs. Projecting those out for a
+/// [`ConflictSet`] can take far longer than this.
+pub fn moduli_by_axis(conflicts: &Set<'_>, rank: usize) -> Result<Vec<i128>> {
+    let end = conflicts.dimensions();
+    let (mut left, mut moduli) = (conflicts.clone(), Vec::new());
+    for at in end.checked_sub(rank).ok_or(Error::Mismatch)?..end {
+        let difference = Affine::var(Var(at));
+        let greatest = left.maximum(&difference)?.unwrap_or(0);
+        moduli.push(greatest.checked_add(1).ok_or(highwater_math::Error::Overflow)?);
+        left = left.restrict(&Condition::Zero(difference))?;
+    }
+    Ok(moduli)
+}
+
 /// Gives each row the least modulus that separates what the earlier rows take to zero. Returns
 /// the axes, and the differences that all rows take to zero.
 pub(crate) fn successive_moduli<'c>(

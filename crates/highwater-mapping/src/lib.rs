@@ -32,7 +32,7 @@ mod rewrite;
 mod survey;
 mod symbolic;
 
-pub use conflict_set::ConflictSet;
+pub use conflict_set::{ConflictSet, moduli_by_axis};
 pub use models::{Folding, Foldings, Model, Quality, Search};
 pub use plan::{Addressing, Arena, Home, Options, Plan, Temporary, declared_bytes};
 pub use survey::{ArraySurvey, survey};

@@ -5,8 +5,8 @@
 //! tiles, the least needs least storage, so only those are tried. Where that leaves too many, they
 //! are thinned.
 
-use highwater_math::{Affine, Interval, Var};
-use highwater_model::affine::Condition;
+use highwater_mapping::moduli_by_axis;
+use highwater_math::Interval;
 use highwater_model::{Cause, Refusal};
 use highwater_polyhedral::Result;
 
@@ -69,13 +69,10 @@ pub struct Choice {
 impl ArraySets<'_> {
     /// Moduli that hold for a tile at any origin. They never fall as a size grows.
     fn moduli_at_any_origin(&self, sizes: &[i128]) -> Result<Vec<i128>> {
-        let mut left = at_sizes(self.differences()?, &sizes[..self.depth], false)?;
-        let mut moduli = Vec::new();
-        for index in (0..self.bounds.len()).map(|at| Affine::var(Var(at))) {
-            moduli.push(left.maximum(&index)?.unwrap_or(0) + 1);
-            left = left.restrict(&Condition::Zero(index))?;
-        }
-        Ok(moduli)
+        moduli_by_axis(
+            &at_sizes(self.differences()?, &sizes[..self.depth], false)?,
+            self.bounds.len(),
+        )
     }
 }
 

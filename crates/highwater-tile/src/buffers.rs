@@ -1,12 +1,12 @@
 //! Buffers and traffic at given sizes.
 
-use highwater_mapping::{ConflictSet, Model, Search};
+use highwater_mapping::moduli_by_axis;
 use highwater_math::{Affine, Var};
 use highwater_model::affine::Condition;
-use highwater_model::{Mapping, Refusal, VariableId};
-use highwater_polyhedral::{Error, Result};
+use highwater_model::{Refusal, VariableId};
+use highwater_polyhedral::Result;
 
-use crate::sets::{ArraySets, at_sizes, differences};
+use crate::sets::{ArraySets, at_sizes, conflicts};
 use crate::{MAX_SIZE, Tiler, unsupported};
 
 /// What some tile sizes need.
@@ -57,16 +57,17 @@ pub(crate) fn product(moduli: &[i128]) -> Result<u128> {
 impl ArraySets<'_> {
     /// Lefebvre and Feautrier's moduli, which keep each row's elements in order for transfers.
     pub fn moduli(&self, sizes: &[i128]) -> Result<Vec<i128>> {
-        let residents = self.residents.iter().map(|own| at_sizes(own, &sizes[..self.depth], true));
-        let all = differences(&residents.collect::<Result<Vec<_>>>()?, 0, self.bounds.len())?
-            .ok_or(Error::Mismatch)?;
-        let foldings = ConflictSet::new(&all, self.bounds.clone())?
-            .fold(&[Model::LefebvreFeautrier], Search::default())?;
-        let Mapping { axes, .. } = &foldings.best().ok_or(Error::Mismatch)?.mapping;
-        let modulus = |at: usize| {
-            axes.iter().find(|axis| axis.coefficients[at] != 0).map_or(1, |axis| axis.modulus)
-        };
-        Ok((0..self.bounds.len()).map(modulus).collect())
+        let rank = self.bounds.len();
+        let mut moduli = vec![1; rank];
+        for resident in &self.residents {
+            let tiles = at_sizes(resident, &sizes[..self.depth], true)?.simplified()?;
+            for (all, own) in
+                moduli.iter_mut().zip(moduli_by_axis(&conflicts(&tiles, rank)?, rank)?)
+            {
+                *all = own.max(*all);
+            }
+        }
+        Ok(moduli)
     }
 
     /// The elements that all strips load, and those that they store.

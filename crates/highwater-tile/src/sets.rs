@@ -240,33 +240,32 @@ pub fn at_sizes<'c>(set: &Set<'c>, sizes: &[i128], aligned: bool) -> Result<Set<
     set.preimage(&Function::new(set.context(), left, &forms)?)
 }
 
-/// The differences between two elements of one of `sets` that have the same coordinates before
-/// their last `rank`, after the first `kept` of those.
-pub fn differences<'c>(sets: &[Set<'c>], kept: usize, rank: usize) -> Result<Option<Set<'c>>> {
-    let own = |set: &Set<'c>| {
-        let (end, mut second) = (set.dimensions(), variables(0..set.dimensions()));
-        for (at, index) in second[end - rank..].iter_mut().enumerate() {
-            *index = index.plus(&Affine::var(Var(end + at)))?;
-        }
-        let both = set
-            .insert_dimensions(end, rank)?
-            .intersect(&set.preimage(&Function::new(set.context(), end + rank, &second)?)?)?;
-        let differences = both.project_out(kept, end - kept)?;
-        if kept == 0 { differences } else { differences.relaxed()? }.simplified()
-    };
-    sets.iter().map(own).reduce(|all, more| all?.union(&more?)?.simplified()).transpose()
+/// Each point of `set`, whose last `rank` coordinates are an element, and then the difference to
+/// an element that `set` has with the same other coordinates.
+pub fn conflicts<'c>(set: &Set<'c>, rank: usize) -> Result<Set<'c>> {
+    let (end, mut second) = (set.dimensions(), variables(0..set.dimensions()));
+    for (at, index) in second[end - rank..].iter_mut().enumerate() {
+        *index = index.plus(&Affine::var(Var(end + at)))?;
+    }
+    set.insert_dimensions(end, rank)?.intersect(&set.preimage(&Function::new(
+        set.context(),
+        end + rank,
+        &second,
+    )?)?)
 }
 
 impl<'c> ArraySets<'c> {
-    /// The sizes, and each difference between two elements that hold cells at once in some tile.
+    /// The sizes, and at least each difference between two elements that hold cells at once.
     pub fn differences(&self) -> Result<&Set<'c>> {
-        match self.differences.get() {
-            Some(known) => Ok(known),
-            None => {
-                let all = differences(&self.residents, self.depth, self.bounds.len())?
-                    .ok_or(highwater_polyhedral::Error::Mismatch)?;
-                Ok(self.differences.get_or_init(|| all))
-            }
+        if let Some(known) = self.differences.get() {
+            return Ok(known);
         }
+        let (depth, rank) = (self.depth, self.bounds.len());
+        let mut all = Set::empty(self.loads.context(), depth + rank);
+        for resident in &self.residents {
+            let own = conflicts(resident, rank)?.project_out(depth, depth + rank)?;
+            all = all.union(&own.relaxed()?.simplified()?)?.simplified()?;
+        }
+        Ok(self.differences.get_or_init(|| all))
     }
 }
