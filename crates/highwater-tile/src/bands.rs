@@ -3,7 +3,7 @@
 use highwater_math::{Affine, Interval};
 use highwater_model::{Kernel, Refusal};
 use highwater_polyhedral::{Context, Scheduler, Set};
-use highwater_transform::{Program, Sizes, Timing};
+use highwater_transform::{Program, Sizes, Timing, for_most_sizes, notation};
 
 use crate::{MAX_DIMENSIONS, Options, unsupported};
 
@@ -67,7 +67,7 @@ pub fn find<'c>(
     program.privatize_scalars()?;
     let (program, bands) = match &options.schedule {
         Some(text) => given(program, text, options)?,
-        None => automatic(program, options)?,
+        None => automatic(program, kernel, options)?,
     };
     if bands.iter().all(|band| band.depth == 0 || band.items.is_empty()) {
         return Err(unsupported("the kernel has no loop to tile", kernel.span));
@@ -153,10 +153,21 @@ fn bands_of<'c>(program: &Program<'c>, options: &Options) -> Result<Vec<Band<'c>
     program.nests().into_iter().map(band).collect()
 }
 
+/// A schedule with deep bands. On stencils, isl's scheduler is far quicker if the sizes are names.
+fn permutable_schedule(kernel: &Kernel) -> Result<String, Refusal> {
+    for_most_sizes(kernel, |mut program| {
+        program.privatize_scalars()?;
+        let timings = program.find_schedule(Scheduler::Permutable)?;
+        let parts: Vec<_> = timings.iter().map(|own| notation::timing(&program, own)).collect();
+        Ok(format!("{{ {} }}", parts.join("; ")))
+    })
+}
+
 /// The nests as they are written or, if that lets more dimensions be tiled, as isl's scheduler
 /// skews, fuses and distributes them.
 fn automatic<'c>(
     program: Program<'c>,
+    kernel: &Kernel,
     options: &Options,
 ) -> Result<(Program<'c>, Vec<Band<'c>>), Refusal> {
     let most = options.dimensions.unwrap_or(MAX_DIMENSIONS);
@@ -175,7 +186,7 @@ fn automatic<'c>(
     if untiled(&as_written).iter().any(|&count| count > 0) {
         let rescheduled = || -> Result<_, Refusal> {
             let mut other = program.clone();
-            other.reschedule(&program.find_schedule(Scheduler::Permutable)?)?;
+            other.reschedule(&program.parse_schedule(&permutable_schedule(kernel)?)?)?;
             let is_usable = other.violation()?.is_none() && !other.needs_expansion()?;
             is_usable.then(|| Ok((bands_of(&other, options)?, other))).transpose()
         };

@@ -265,13 +265,24 @@ impl<'c> Set<'c> {
         (0..self.dimensions as i32).map(coordinate).collect::<Result<_>>().map(Some)
     }
 
+    /// Disjoint sets of one piece each, whose union it is.
+    pub fn disjoint_pieces(&self) -> Result<Vec<Self>> {
+        self.map_disjoint(|piece| {
+            Self::from_raw(self.context, self.dimensions, isl_rs::Set::from_basic_set(piece)?)
+        })
+    }
+
     /// Disjoint polyhedra whose union it is, as plain data.
     pub fn polyhedra(&self) -> Result<Vec<Polyhedron>> {
+        self.map_disjoint(|piece| self.context.polyhedron(&piece))
+    }
+
+    fn map_disjoint<T>(&self, convert: impl Fn(isl_rs::BasicSet) -> Result<T>) -> Result<Vec<T>> {
         if self.is_plainly_empty() {
             return Ok(Vec::new());
         }
         let pieces = self.raw()?.compute_divs()?.make_disjoint()?.get_basic_set_list()?;
-        (0..pieces.size()?).map(|index| self.context.polyhedron(&pieces.get_at(index)?)).collect()
+        (0..pieces.size()?).map(|index| convert(pieces.get_at(index)?)).collect()
     }
 
     /// A short condition that holds, among the points of `known`, just at its own.

@@ -13,6 +13,10 @@ use super::transfers::{Transfers, hook};
 use crate::bands::Band;
 use crate::sets::{ArraySets, Part, shifted, variables, within};
 
+/// One nest over a union has the longest transfers, but the time to find it grows steeply with the
+/// pieces. Beyond this many, each piece gets a nest of its own.
+const MAX_PIECES_IN_A_NEST: usize = 6;
+
 pub struct Tile<'a, 'c> {
     pub program: &'a Program<'c>,
     pub band: &'a Band<'c>,
@@ -85,10 +89,7 @@ impl<'c> Tile<'_, 'c> {
             let times = times
                 .iter()
                 .map(|time| time.compose(&|var| Affine::var(Var(parameters.len() + var.0))));
-            Map::graph(
-                &self.specialized(set)?.simplified()?,
-                &times.collect::<highwater_math::Result<Vec<_>>>()?,
-            )
+            Map::graph(set, &times.collect::<highwater_math::Result<Vec<_>>>()?)
         };
         let schedules = points.iter().map(schedule).collect::<Result<Vec<_>, _>>()?;
         let known = Set::new(self.program.context(), parameters.len(), &known)?;
@@ -106,7 +107,14 @@ impl<'c> Tile<'_, 'c> {
         for own in self.arrays {
             let elements =
                 shifted(if is_store { &own.stores } else { &own.loads }, own.depth, ahead)?;
-            if !elements.is_plainly_empty() {
+            self.program.context().renew_work();
+            let elements = self.specialized(&elements)?.simplified()?;
+            let parts = match elements.pieces() {
+                0 => Vec::new(),
+                1..=MAX_PIECES_IN_A_NEST => vec![elements],
+                _ => elements.disjoint_pieces()?,
+            };
+            for elements in parts {
                 let mut sink =
                     Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
                 all.extend(self.loops(
@@ -127,7 +135,7 @@ impl<'c> Tile<'_, 'c> {
                 first,
                 Part::Own,
             )?)?;
-            points.push((runs, item.order.as_slice()));
+            points.push((self.specialized(&runs)?.simplified()?, item.order.as_slice()));
         }
         let atomic: Vec<_> = (1..points.first().map_or(0, |own| own.1.len())).step_by(2).collect();
         self.loops(&points, &atomic, &mut Compute { tile: self, kernel })
