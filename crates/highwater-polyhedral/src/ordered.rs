@@ -2,7 +2,8 @@
 //! in explicitly-parallel programs").
 //!
 //! A value that a write `w` leaves for a read `r` conflicts with what another write `v` writes,
-//! unless `v` comes before `w`, or `r` comes before `v` or is part of it.
+//! unless `v` comes before `w`, or `r` comes before `v` or is part of it. Two writes that
+//! may happen at once conflict even if neither value is read: in one cell they would be a race.
 
 use highwater_model::affine::Condition;
 use highwater_model::skeleton::AccessKind;
@@ -54,7 +55,8 @@ impl<'c> Schedule<'c> {
         let all = sizes + own + other;
         let swapped = (0..sizes).chain(sizes + own..all).chain(sizes..sizes + own);
         let reverse = order.embed(&order.clobbers(second, first)?, all, swapped)?;
-        Map::new(order.clobbers(first, second)?.union(&reverse)?.simplified()?, sizes + own)
+        let pairs = order.clobbers(first, second)?.union(&reverse)?.simplified()?;
+        Map::new(pairs.union(&order.written_at_once(first, second)?)?.simplified()?, sizes + own)
     }
 }
 
@@ -184,6 +186,29 @@ impl<'c> Order<'_, 'c> {
                     .subtract(&self.ordered(&store, &source, false, all)?)?
                     .subtract(&self.ordered(&user, &store, true, all)?)?;
                 pairs = pairs.union(&during.project_out(outer, all - outer)?)?.simplified()?;
+            }
+        }
+        Ok(pairs)
+    }
+
+    /// The pairs of an element of `first` and one of `second` that two unordered runs write.
+    fn written_at_once(&self, first: VariableId, second: VariableId) -> Result<Set<'c>> {
+        let sizes = self.schedule.parameters();
+        let middle = sizes + self.rank(first)?;
+        let outer = middle + self.rank(second)?;
+        let elements = [Vec::from_iter(sizes..middle), Vec::from_iter(middle..outer)];
+        let others = self.events(second, AccessKind::Write)?;
+        let mut pairs = Set::empty(self.context, outer);
+        for own in &self.events(first, AccessKind::Write)? {
+            for other in &others {
+                let mut all = outer;
+                let (own, other) = (self.place(own, &mut all), self.place(other, &mut all));
+                let at_once = self
+                    .touching(&own, &elements[0], all)?
+                    .intersect(&self.touching(&other, &elements[1], all)?)?
+                    .subtract(&self.ordered(&own, &other, true, all)?)?
+                    .subtract(&self.ordered(&other, &own, false, all)?)?;
+                pairs = pairs.union(&at_once.project_out(outer, all - outer)?)?.simplified()?;
             }
         }
         Ok(pairs)

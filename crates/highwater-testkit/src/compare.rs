@@ -16,7 +16,8 @@ use crate::Sample;
 pub struct Source {
     /// The model.
     pub kernel: Kernel,
-    text: Vec<u8>,
+    /// The file.
+    pub text: Vec<u8>,
     path: PathBuf,
     options: Options,
     scratch: TempDir,

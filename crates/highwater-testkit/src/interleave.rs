@@ -1,7 +1,7 @@
 //! Replays a parallel kernel in random orders that its pragmas allow.
 //!
-//! A kernel is free of races if each read sees the same write as in the order of the text, and so
-//! does the caller in each output.
+//! A kernel is free of races if each read sees the same write as in the order of the text, and each
+//! cell has the same last write.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -64,7 +64,7 @@ pub fn check_interleavings(kernel: &Kernel, orders: u64) -> Result<()> {
             "line {} reads another value in interleaving {seed}",
             line.unwrap_or(0)
         );
-        ensure!(found.1 == expected.1, "an output differs in interleaving {seed}");
+        ensure!(found.1 == expected.1, "a cell has another last writer in interleaving {seed}");
     }
     Ok(())
 }
@@ -109,7 +109,7 @@ impl Recorder<'_> {
         order
     }
 
-    /// The run whose write each read of each run sees, and the last writer of each output.
+    /// The run whose write each read of each run sees, and the last writer of each cell.
     fn sources(&self, order: &[usize]) -> (Vec<Vec<Option<usize>>>, HashMap<Cell, usize>) {
         let (mut seen, mut writers) =
             (vec![Vec::new(); self.runs.len()], HashMap::<Cell, usize>::new());
@@ -135,7 +135,6 @@ impl Recorder<'_> {
                 }
             }
         }
-        writers.retain(|cell, _| self.concurrency.numbered[cell.0].visible_after);
         (seen, writers)
     }
 }

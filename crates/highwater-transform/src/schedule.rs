@@ -77,12 +77,17 @@ impl<'c> Program<'c> {
         let constraints: Vec<_> =
             relations.iter().map(|(source, sink, pairs)| (*source, *sink, pairs)).collect();
         let domains: Vec<_> = self.statements.iter().map(|own| own.domain.clone()).collect();
-        self.timings_of(&compute_schedule(
+        let found = compute_schedule(
             self.context,
             (self.parameters.len(), &domains),
             &constraints,
             scheduler,
-        )?)
+        );
+        self.timings_of(&found.map_err(|error| {
+            Refusal::from(error).with_help(
+                "isl's scheduler finds no order; Allen-Kennedy and Darte-Vivien do without it",
+            )
+        })?)
     }
 
     fn timings_of(&self, maps: &[Option<Map<'c>>]) -> std::result::Result<Vec<Timing>, Refusal> {

@@ -84,7 +84,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let mut tally = Tally::default();
         let result = arguments.command.check(&source, seed, &mut tally);
         tally.refusals.iter().for_each(|refusal| eprintln!("{name} is refused: {refusal}"));
-        result.as_ref().inspect_err(|fault| eprintln!("{name} FAILS: {fault:#}")).ok();
+        if let Err(fault) = &result {
+            eprintln!("{name} FAILS: {fault:#}\n{}", String::from_utf8_lossy(&source.text));
+        }
         Some((tally, result.is_err(), start.elapsed(), name))
     };
     let results: Vec<_> =

@@ -83,6 +83,18 @@ fn a_parallel_loop_costs_the_wavefront_a_second_row() {
     assert!(Parallel::new(&planted).unwrap().unwrap().races().unwrap()[0].message.contains("race"));
 }
 
+#[test]
+fn writes_that_nobody_reads_do_not_race_for_a_cell() {
+    let source = from_text(
+        "void f(int a[16], int r[4]) { int t[16];
+         #pragma omp parallel for
+           for (int i = 0; i < 16; i++) t[i] = a[i];
+           for (int i = 0; i < 4; i++) r[i] = t[3 - i]; }",
+    );
+    assert_eq!(owned_bytes(&source.kernel).unwrap(), 64);
+    check(&source, &source.kernel);
+}
+
 const STAGES: &str =
     "for (int i = 0; i < 32; i++) T[i] = a[i] + 1; for (int i = 0; i < 32; i++) R[i] = T[31 - i];";
 
