@@ -51,6 +51,7 @@ fn generated_kernels_survive_with_their_figures() {
 fn the_testbench_notices_a_changed_output_argument_or_result() {
     for text in [
         "void f(const float *a, float *b) { for (int i = 0; i < 9; i++) b[i] = a[i] + a[8]; }",
+        "void f(const void *in, void *out) { const int *a = in; int *b = out; b[2] = a[0] + a[5]; }",
         "void use(int); void f(int a[4]) { use(a[0] + a[1]); }",
         "int f(int a[4]) { return a[0] + a[1]; }",
         "int f(int x) { static int sum; int old = sum; sum = sum + x; return old; }",

@@ -5,8 +5,8 @@ static int highwater_rewritten;
 static void highwater_call(void);
 
 /* An array has the address of its first element; a pointer has another, and may need memory. */
-#define HIGHWATER_REACH(x, count) \
-  if ((void *)&(x) != (void *)(x)) highwater_allocate((void *)&(x), (count) * sizeof *(x))
+#define HIGHWATER_REACH(x, size) \
+  if ((void *)&(x) != (void *)(x)) highwater_allocate((void *)&(x), size)
 #define HIGHWATER_SET(x, value) \
   if ((x) != (value)) highwater_store((void *)&(x), sizeof(x), value)
 #define HIGHWATER_QUOTE(prefix, name) #prefix #name

@@ -15,7 +15,13 @@ pub struct Visits<'a> {
 /// Gives memory to each pointer that `text` follows by `->`.
 fn reach_structs(text: &str) -> String {
     let pointers = text.match_indices("->").map(|(end, _)| &text[..end]);
-    pointers.map(|pointer| format!("HIGHWATER_REACH({pointer}, 1); ")).collect()
+    pointers.map(|pointer| format!("HIGHWATER_REACH({pointer}, sizeof *{pointer}); ")).collect()
+}
+
+/// `p` for `((float *)p)`, which is how a `void *` is reached. Any other text stays as it is.
+fn without_cast(text: &str) -> &str {
+    let cast = text.strip_prefix("((").and_then(|rest| rest.strip_suffix(')')?.split_once(" *)"));
+    cast.map_or(text, |(_, pointer)| pointer)
 }
 
 impl Visits<'_> {
@@ -63,8 +69,9 @@ impl Visits<'_> {
             let extent = known(dimension)
                 .unwrap_or_else(|| self.reached.get(id.0).unwrap_or(&0).div_ceil(row.max(1)));
             let index = format!("highwater_{dimension}");
+            let pointer = without_cast(&element);
             text += &format!(
-                "HIGHWATER_REACH({element}, {extent});\nfor (long long {index} = 0; {index} < {extent}; {index}++) {{ "
+                "HIGHWATER_REACH({pointer}, {extent} * sizeof *{element});\nfor (long long {index} = 0; {index} < {extent}; {index}++) {{ "
             );
             element += &format!("[{index}]{after}");
         }
