@@ -7,7 +7,7 @@ use highwater_model::{
 };
 
 use crate::isl::ast::{self, Tree, Value};
-use crate::{Map, Result, Set};
+use crate::{Error, Map, Result, Set};
 
 /// Supplies the iterators and the bodies of [generated loops](generate_loops).
 pub trait LoopSink {
@@ -36,9 +36,10 @@ pub trait LoopSink {
 
 /// Loops that run the statements in the lexicographic order of their times.
 ///
-/// Each of `schedules` takes the parameters and a run of one statement to its time. `parameters`
-/// has their values as C, and `known` all that may be assumed of them. Each of the `atomic`
-/// dimensions gets one loop with guards inside, and the others may be split to spare those.
+/// Each of `schedules` takes the parameters and a run of one statement to a time of its own.
+/// `parameters` has their values as C, and `known` all that may be assumed of them. Each of the
+/// `atomic` dimensions gets one loop with guards inside, and the others may be split to spare
+/// those.
 pub fn generate_loops<'c>(
     (parameters, known): (&[Integer], &Set<'c>),
     schedules: &[Map<'c>],
@@ -126,7 +127,8 @@ impl<S: LoopSink> Writer<'_, S> {
         let ty = if is_wide { Type::LONG_LONG } else { Integer::type_for(tested) };
         let iterator = self.sink.open(statement, dimension, ty);
         let name = Expr::new(ExprKind::Control(iterator), ty, Span::default());
-        self.values[at] = (Integer::new(name.clone(), tested), sign);
+        *self.values.get_mut(at).ok_or(Error::Mismatch)? =
+            (Integer::new(name.clone(), tested), sign);
         let end = self
             .sink
             .needs_one_bound(statement, dimension)

@@ -1,4 +1,4 @@
-//! Buffer sizes against the slides' table, and emitted C against the original.
+//! Buffer sizes against the table of Darte and Isoard, and emitted C against the original.
 
 use highwater_model::{Expr, Kernel};
 use highwater_polyhedral::Context;
@@ -43,7 +43,7 @@ fn totals(tiler: &Tiler<'_>, sizes: &[i128]) -> [u128; 2] {
 }
 
 #[test]
-fn the_product_has_the_slides_buffers_and_traffic() {
+fn the_product_has_the_published_buffers_and_traffic() {
     let (source, context) = (fixture("papers/matmul", &[]), Context::new().unwrap());
     for (double_buffer, expected) in [
         (false, ["s1 * s3", "s3 * s2", "s1 * s2"]),
@@ -69,7 +69,7 @@ fn the_product_has_the_slides_buffers_and_traffic() {
 }
 
 #[test]
-fn stencils_meet_the_slides_table() {
+fn stencils_meet_the_published_table() {
     type Table = fn([i128; 3], i128) -> Vec<i128>;
     let cases: [(&str, &str, usize, Table); 3] = [
         ("papers/jacobi_1d", JACOBI_1D, 2, |[a, b, _], k| vec![2 * a + k * b, 2 * a + k * b - k]),

@@ -82,6 +82,7 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
     };
     let width = times.iter().map(|own| own.map.outputs()).max().unwrap_or(0);
     let (mut schedules, mut statements) = (Vec::new(), Vec::new());
+    let mut taken = Set::empty(&context, width);
     for domain in domains {
         let on_domain =
             |part: &Part<'_>| part.from == domain.to && part.map.inputs() == domain.map.outputs();
@@ -100,8 +101,15 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
             .map(|at| Condition::Zero(Affine::var(Var(at))));
         let padded =
             own.pairs().insert_dimensions(own.pairs().dimensions(), width - own.outputs())?;
-        schedules
-            .push(Map::new(padded.restrict(&Condition::All(padding.collect()))?, own.inputs())?);
+        let own = Map::new(padded.restrict(&Condition::All(padding.collect()))?, own.inputs())?;
+        let moments = own.range()?;
+        if !own.reversed()?.is_single_valued()? || !taken.intersect(&moments)?.is_empty()? {
+            let message = format!("a run of `{}` has the same time as another run", domain.to);
+            return Err(fault(message, time.span)
+                .with_help("storage depends on their order, so add a dimension that tells it"));
+        }
+        taken = taken.union(&moments)?;
+        schedules.push(own);
         let mut touches = Vec::new();
         for name in &UNIONS[1..5] {
             for part in unions.get(name).into_iter().flatten().filter(|own| on_domain(own)) {

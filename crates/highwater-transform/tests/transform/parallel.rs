@@ -25,7 +25,7 @@ fn dimensions(name: &str, algorithm: Algorithm) -> Vec<usize> {
 }
 
 #[test]
-fn the_schedulers_find_what_the_slides_say() {
+fn the_schedulers_find_the_published_parallelism() {
     assert_eq!(dimensions("parallel/uniformization", Algorithm::DarteVivien), [0, 0]);
     assert_eq!(dimensions("parallel/direction_vectors", Algorithm::DarteVivien), [1, 1, 1]);
     assert_eq!(dimensions("parallel/relaxation", Algorithm::AllenKennedy), [0]);
