@@ -36,7 +36,8 @@ pub fn parse_relations<'c>(context: &'c Context, text: &str) -> Result<Vec<Relat
             .saturating_sub(b")]".contains(&byte).into());
         Some(*depth)
     });
-    if text.contains('\0') || depths.max() > Some(MAX_NESTING) {
+    // isl works out a power as it reads, and its cap on work does not cover that.
+    if text.contains(['\0', '^']) || depths.max() > Some(MAX_NESTING) {
         return Err(malformed());
     }
     let parsed = match inside.contains("->") {

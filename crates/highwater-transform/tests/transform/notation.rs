@@ -42,6 +42,7 @@ fn a_compilers_own_relations_are_read() {
             .to_string()
             .contains("no time")
     );
+    assert!(read(&text.replace("2 <= i", "9^99999999999 <= i"), &[("n".into(), 50)]).is_err());
     for tied in ["[i, 0]", "[floor(i / 2), 1]"] {
         let refusal = read(&text.replace("[i, 1]", tied), &[("n".into(), 50)]).unwrap_err();
         assert!(refusal.to_string().contains("the same time"), "{refusal}");
