@@ -6,7 +6,7 @@ use highwater_model::affine::Condition;
 use highwater_model::{Refusal, VariableId};
 use highwater_polyhedral::Result;
 
-use crate::sets::{ArraySets, at_sizes, conflicts};
+use crate::sets::{ArraySets, at_sizes, differences_between};
 use crate::{MAX_SIZE, Tiler, unsupported};
 
 /// What some tile sizes need.
@@ -61,9 +61,8 @@ impl ArraySets<'_> {
         let mut moduli = vec![1; rank];
         for resident in &self.residents {
             let tiles = at_sizes(resident, &sizes[..self.depth], true)?.simplified()?;
-            for (all, own) in
-                moduli.iter_mut().zip(moduli_by_axis(&conflicts(&tiles, rank)?, rank)?)
-            {
+            let conflicts = differences_between(&tiles, &tiles, rank)?;
+            for (all, own) in moduli.iter_mut().zip(moduli_by_axis(&conflicts, rank)?) {
                 *all = own.max(*all);
             }
         }

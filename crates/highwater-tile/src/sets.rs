@@ -241,13 +241,13 @@ pub fn at_sizes<'c>(set: &Set<'c>, sizes: &[i128], aligned: bool) -> Result<Set<
 }
 
 /// Each point of `set`, whose last `rank` coordinates are an element, and then the difference to
-/// an element that `set` has with the same other coordinates.
-pub fn conflicts<'c>(set: &Set<'c>, rank: usize) -> Result<Set<'c>> {
+/// an element that `other` has with the same other coordinates.
+pub fn differences_between<'c>(set: &Set<'c>, other: &Set<'c>, rank: usize) -> Result<Set<'c>> {
     let (end, mut second) = (set.dimensions(), variables(0..set.dimensions()));
     for (at, index) in second[end - rank..].iter_mut().enumerate() {
         *index = index.plus(&Affine::var(Var(end + at)))?;
     }
-    set.insert_dimensions(end, rank)?.intersect(&set.preimage(&Function::new(
+    set.insert_dimensions(end, rank)?.intersect(&other.preimage(&Function::new(
         set.context(),
         end + rank,
         &second,
@@ -262,9 +262,22 @@ impl<'c> ArraySets<'c> {
         }
         let (depth, rank) = (self.depth, self.bounds.len());
         let mut all = Set::empty(self.loads.context(), depth + rank);
+        let mut opposite = variables(0..depth + rank);
+        for gap in &mut opposite[depth..] {
+            *gap = gap.times(-1)?;
+        }
+        let mirror = Function::new(all.context(), depth + rank, &opposite)?;
         for resident in &self.residents {
-            let own = conflicts(resident, rank)?.project_out(depth, depth + rank)?;
-            all = all.union(&own.relaxed()?.simplified()?)?.simplified()?;
+            let pieces = resident.each_piece()?;
+            let pairs = (0..pieces.len()).flat_map(|later| (0..=later).map(move |at| (at, later)));
+            for (first, second) in pairs {
+                let gaps = differences_between(&pieces[first], &pieces[second], rank)?;
+                // Most pairs add nothing, and seeing that costs far less than projecting them.
+                if !gaps.is_subset(&all.insert_dimensions(depth, depth + rank)?)? {
+                    let own = gaps.project_out(depth, depth + rank)?.relaxed()?;
+                    all = all.union(&own)?.union(&own.preimage(&mirror)?)?.simplified()?;
+                }
+            }
         }
         Ok(self.differences.get_or_init(|| all))
     }

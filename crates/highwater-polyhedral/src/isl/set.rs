@@ -265,6 +265,16 @@ impl<'c> Set<'c> {
         (0..self.dimensions as i32).map(coordinate).collect::<Result<_>>().map(Some)
     }
 
+    /// The sets of one piece each that describe it. They may overlap.
+    pub fn each_piece(&self) -> Result<Vec<Self>> {
+        let pieces = self.raw()?.get_basic_set_list()?;
+        let piece = |index: i32| {
+            let raw = isl_rs::Set::from_basic_set(pieces.get_at(index)?)?;
+            Self::from_raw(self.context, self.dimensions, raw)
+        };
+        (0..pieces.size()?).map(piece).collect()
+    }
+
     /// Disjoint sets of one piece each, whose union it is.
     pub fn disjoint_pieces(&self) -> Result<Vec<Self>> {
         self.map_disjoint(|piece| {
