@@ -1,4 +1,4 @@
-//! The peaks of the papers' examples and of the pitfalls, each by two engines.
+//! The peaks of the papers' examples and of the pitfalls, by both exact engines.
 
 use std::fmt::Write;
 use std::process::Command;
@@ -47,9 +47,7 @@ fn both_engines_give_every_listed_peak() {
     });
     let agreed = |case: &Fixture| {
         let line = figures(case, "exact");
-        // Its 135 million iterations take minutes to replay.
-        let is_long = case.file.ends_with("holes_9_1.c");
-        assert_eq!(figures(case, if is_long { "estimate" } else { "enumerate" }), line);
+        assert_eq!(figures(case, "enumerate"), line);
         line
     };
     insta::assert_snapshot!(cases.par_iter().map(agreed).collect::<Vec<_>>().join("\n"));
