@@ -143,14 +143,9 @@ fn width(differences: &Set<'_>, row: &[i128]) -> Result<i128> {
 /// [`ConflictSet`] can take far longer than this.
 pub fn moduli_by_axis(conflicts: &Set<'_>, rank: usize) -> Result<Vec<i128>> {
     let end = conflicts.dimensions();
-    let (mut left, mut moduli) = (conflicts.clone(), Vec::new());
-    for at in end.checked_sub(rank).ok_or(Error::Mismatch)?..end {
-        let difference = Affine::var(Var(at));
-        let greatest = left.maximum(&difference)?.unwrap_or(0);
-        moduli.push(greatest.checked_add(1).ok_or(highwater_math::Error::Overflow)?);
-        left = left.restrict(&Condition::Zero(difference))?;
-    }
-    Ok(moduli)
+    let first = end.checked_sub(rank).ok_or(Error::Mismatch)?;
+    let (axes, _) = successive_moduli(conflicts, (first..end).map(|at| unit(end, at)))?;
+    Ok(axes.iter().map(|axis| axis.modulus).collect())
 }
 
 /// Gives each row the least modulus that separates what the earlier rows take to zero. Returns

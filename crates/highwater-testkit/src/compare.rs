@@ -16,8 +16,7 @@ use crate::Sample;
 pub struct Source {
     /// The model.
     pub kernel: Kernel,
-    /// The file.
-    pub text: Vec<u8>,
+    text: Vec<u8>,
     path: PathBuf,
     options: Options,
     scratch: TempDir,

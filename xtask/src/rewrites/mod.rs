@@ -85,7 +85,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let result = arguments.command.check(&source, seed, &mut tally);
         tally.refusals.iter().for_each(|refusal| eprintln!("{name} is refused: {refusal}"));
         if let Err(fault) = &result {
-            eprintln!("{name} FAILS: {fault:#}\n{}", String::from_utf8_lossy(&source.text));
+            eprintln!("{name} FAILS: {fault:#}\n{}", String::from_utf8_lossy(source.text()));
         }
         Some((tally, result.is_err(), start.elapsed(), name))
     };
