@@ -24,12 +24,22 @@ pub enum Cause {
     Unsupported,
     /// A limit on work or on the size of numbers is reached.
     Limit,
+    /// highwater is at fault: a result failed its own proof. No caller may fall back on another
+    /// result in silence.
+    Internal,
 }
 
 impl Refusal {
     /// A refusal with no help yet.
     pub fn new(cause: Cause, message: impl Into<String>, span: Span) -> Self {
         Self { cause, diagnostic: Diagnostic::new(message, span) }
+    }
+
+    /// A result failed its proof, or an invariant does not hold.
+    pub fn internal(message: impl std::fmt::Display, span: Span) -> Self {
+        Self::new(Cause::Internal, format!("internal error: {message}"), span).with_help(
+            "this is a bug in highwater: please report it, with the file and the command",
+        )
     }
 
     /// Adds the way out.
