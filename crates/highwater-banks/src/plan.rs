@@ -122,6 +122,8 @@ pub fn optimize(
         inter_reference: energies[0] - energies[1],
         search: energies[1] - after.energy_nj,
     };
+    let directions = reorderer.directions(&variant);
+    reorderer.require_sound()?;
     let mut plan = Plan {
         bank_bytes: banks.bytes,
         with_conversion: after.clone(),
@@ -130,7 +132,7 @@ pub fn optimize(
         shares,
         layout,
         decompositions,
-        directions: reorderer.directions(&variant),
+        directions,
         steps: variant.steps.iter().map(ToString::to_string).collect(),
         dropped,
         warnings: arrays::data_branch(kernel).into_iter().chain(obstacle).collect(),
@@ -139,6 +141,7 @@ pub fn optimize(
         original: original.clone(),
         reordered: variant,
     };
+
     if plan.changes_anything() {
         plan.add_conversion(observer)?;
         let message = "the kernel on the new layout runs in one thread, without this pragma";

@@ -1,12 +1,12 @@
 //! Every array of a kernel under every model.
 
 use highwater_math::Interval;
-use highwater_model::{Cause, Diagnostic, Kernel, Refusal, Storage, VariableId};
+use highwater_model::{Cause, Diagnostic, Fallback, Kernel, Refusal, Storage, VariableId};
 use highwater_polyhedral::{Conflicts, Context, Lifetimes};
 use rayon::prelude::*;
 
 use crate::conflict_set::bounding_box;
-use crate::{ConflictSet, Foldings, Model, Search};
+use crate::{ConflictSet, Foldings, Model, Quality, Search};
 
 /// What the models make of one array.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,11 +28,8 @@ pub fn survey(
     search: Search,
 ) -> Result<Vec<ArraySurvey>, Refusal> {
     let lifetimes = with_known_sizes(kernel)?;
-    let own = |variable: VariableId| {
-        let search = Search { at_least: peak(storage, variable), ..search };
-        survey_array(kernel, &lifetimes, variable, &Model::ALL, search)
-    };
-    Ok(arrays(kernel).into_par_iter().map(own).collect())
+    let survey = |array| survey_array(kernel, &lifetimes, array, storage, &Model::ALL, search);
+    arrays(kernel).into_par_iter().map(survey).collect()
 }
 
 pub(crate) fn arrays(kernel: &Kernel) -> Vec<VariableId> {
@@ -47,19 +44,21 @@ pub(crate) fn with_known_sizes(kernel: &Kernel) -> Result<Lifetimes<'_>, Refusal
     }
 }
 
-/// A number of cells that `variable` is known to need.
-pub(crate) fn peak(storage: Option<&Storage>, variable: VariableId) -> i128 {
-    let own = storage.and_then(|storage| storage.variables.get(variable.0));
-    own.and_then(|own| own.peak.try_into().ok()).unwrap_or(1)
-}
-
 pub(crate) fn survey_array(
     kernel: &Kernel,
     lifetimes: &Lifetimes<'_>,
     variable: VariableId,
+    storage: Option<&Storage>,
     models: &[Model],
     search: Search,
-) -> ArraySurvey {
+) -> Result<ArraySurvey, Refusal> {
+    let live = storage.and_then(|storage| storage.variables.get(variable.0));
+    let peak = live.and_then(|live| i128::try_from(live.peak).ok());
+    let exact_peak = peak.filter(|_| live.is_some_and(|live| live.precision.is_exact()));
+    // A bound on the peak may end the search only where no claim is made for its result.
+    let in_doubt = lifetimes.is_in_doubt(variable);
+    let at_least = if in_doubt { peak } else { exact_peak }.unwrap_or(1);
+    let search = Search { at_least, ..search };
     let _span = tracing::debug_span!("folding", name = kernel[variable].name).entered();
     let mut bounds = Vec::new();
     let mut fold = || -> Result<Foldings, Refusal> {
@@ -68,11 +67,16 @@ pub(crate) fn survey_array(
         let conflicts = conflict_set(kernel, &lifetimes.conflicts(&context), variable)?;
         tracing::debug!(pieces = conflicts.differences().pieces(), "the conflicts are known");
         bounds = conflicts.bounds().to_vec();
-        Ok(conflicts.fold(models, search)?)
+        let mut foldings = conflicts.fold(models, search)?;
+        if in_doubt && foldings.best().map(|best| best.cells) != exact_peak {
+            foldings.quality = foldings.quality.and(Some(Quality::UpperBound));
+        }
+        Ok(foldings)
     };
     let foldings = fold()
+        .recoverable()?
         .map_err(|refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span));
-    ArraySurvey { variable, bounds, foldings }
+    Ok(ArraySurvey { variable, bounds, foldings })
 }
 
 pub(crate) fn require_in_bounds(

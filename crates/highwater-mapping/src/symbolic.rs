@@ -6,9 +6,10 @@
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::{AffineKernel, Condition};
 use highwater_model::{
-    BinaryOp, Diagnostic, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, VariableId,
+    BinaryOp, Cause, Diagnostic, Expr, ExprKind, Fallback, Integer, Kernel, Refusal, SizeId, Span,
+    VariableId,
 };
-use highwater_polyhedral::{Context, Error, Function, Lifetimes, Result, Set};
+use highwater_polyhedral::{Context, Function, Lifetimes, Result, Set};
 use rayon::prelude::*;
 
 use crate::conflict_set::{bounding_box, is_origin, linear, unit};
@@ -50,7 +51,8 @@ pub fn survey_symbolically(
 ) -> std::result::Result<Vec<SymbolicSurvey>, Refusal> {
     let (lifetimes, view) = (Lifetimes::new(kernel)?, AffineKernel::new(kernel)?);
     if values.len() != view.parameters.len() {
-        return Err(Error::Mismatch.into());
+        let message = "each size that stays a name needs a value to choose the mappings at";
+        return Err(Refusal::new(Cause::Kernel, message, kernel.span));
     }
     let fold = |variable: VariableId| -> std::result::Result<_, Refusal> {
         require_in_bounds(&lifetimes, variable)?;
@@ -65,9 +67,9 @@ pub fn survey_symbolically(
     let own = |variable: VariableId| {
         let located =
             |refusal: Refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span);
-        SymbolicSurvey { variable, foldings: fold(variable).map_err(located) }
+        Ok(SymbolicSurvey { variable, foldings: fold(variable).recoverable()?.map_err(located) })
     };
-    Ok(arrays(kernel).into_par_iter().map(own).collect())
+    arrays(kernel).into_par_iter().map(own).collect()
 }
 
 /// One array's conflicts at all sizes.

@@ -1,7 +1,7 @@
 //! The sizes of the papers' examples.
 
 use highwater_mapping::{Model, Options, Plan, Quality, Search, survey, survey_symbolically};
-use highwater_model::Kernel;
+use highwater_model::{Diagnostic, Kernel, Precision};
 use highwater_testkit::{Source, fixtures};
 
 fn paper(name: &str, flags: &[&str]) -> Kernel {
@@ -83,4 +83,33 @@ fn the_wavefront_has_a_modulus_for_every_size() {
         at_three.sizes[0].value = Some(3);
         assert_eq!(folding.valid_when.constant(&at_three), Some(1));
     }
+}
+
+#[test]
+fn a_lattice_for_conflicts_that_data_decides_is_not_called_optimal() {
+    let quality = |index: &str| {
+        let text = format!(
+            "void f(const int in[8], int out[8]) {{
+               int t[8];
+               for (int i = 0; i < 8; i++) t[i] = i;
+               for (int i = 0; i < 8; i++) out[i] = t[{index}];
+             }}"
+        );
+        let kernel = Source::from_text(&text, &[""; 0]).unwrap().kernel;
+        Plan::new(&kernel, &Options::default()).unwrap().temporaries[0].quality
+    };
+    assert_eq!(quality("7 - i"), Some(Quality::Optimal));
+    assert_eq!(quality("in[i] & 7"), Some(Quality::UpperBound));
+}
+
+#[test]
+fn a_peak_that_is_only_a_bound_does_not_end_the_search() {
+    let kernel = paper("reverse_l", &[]);
+    let mut storage = highwater_polyhedral::analyze(&kernel).unwrap();
+    let exact = survey(&kernel, Some(&storage), Search::default()).unwrap();
+    for variable in &mut storage.variables {
+        variable.peak *= 2;
+        variable.precision = Precision::UpperBound(Diagnostic::new("a guess", kernel.span));
+    }
+    assert_eq!(survey(&kernel, Some(&storage), Search::default()).unwrap(), exact);
 }

@@ -47,7 +47,7 @@ pub use integer::Integer;
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
 pub use mapping::{Axis, Mapping, Placement};
 pub use origin::{Declaration, Parameter, Site, Surroundings};
-pub use refusal::{Cause, Refusal};
+pub use refusal::{Cause, Fallback, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};
 pub use storage::{Iteration, Moment, Peak, Precision, Role, Storage, VariableStorage};

@@ -42,6 +42,11 @@ impl Refusal {
         )
     }
 
+    /// Itself, for a caller that can do without the result. An internal error is passed on.
+    pub fn unless_internal(self) -> Result<Self, Self> {
+        if self.cause == Cause::Internal { Err(self) } else { Ok(self) }
+    }
+
     /// Adds the way out.
     #[must_use]
     pub fn with_help(self, help: impl Into<String>) -> Self {
@@ -58,6 +63,30 @@ impl Refusal {
     pub fn missing_size(size: &Size) -> Self {
         Self::new(Cause::Kernel, format!("the size `{}` has no value", size.name), size.span)
             .with_help(format!("give it one with `--param '{}=VALUE'`", size.name))
+    }
+}
+
+/// For a caller that has another way to go on when a step is refused.
+pub trait Fallback<T> {
+    /// The outcome itself, unless it is an internal error. That becomes the outer error, so that
+    /// `?` passes it on.
+    fn recoverable(self) -> Result<Result<T, Refusal>, Refusal>;
+
+    /// The same without the reason.
+    fn optional(self) -> Result<Option<T>, Refusal>
+    where
+        Self: Sized,
+    {
+        Ok(self.recoverable()?.ok())
+    }
+}
+
+impl<T, E: Into<Refusal>> Fallback<T> for Result<T, E> {
+    fn recoverable(self) -> Result<Result<T, Refusal>, Refusal> {
+        match self {
+            Ok(value) => Ok(Ok(value)),
+            Err(error) => error.into().unless_internal().map(Err),
+        }
     }
 }
 

@@ -15,6 +15,11 @@ impl Kernel {
         self.validate_body(&self.body, &mut Vec::new())
     }
 
+    /// The same for a kernel that a rewrite has made, in which a fault is an internal error.
+    pub fn validate_rewritten(&self) -> Result<(), Refusal> {
+        self.validate().map_err(|fault| Refusal::internal(&fault, fault.diagnostic.span))
+    }
+
     fn validate_body(&self, body: &[Statement], blocks: &mut Vec<BlockId>) -> Result<(), Refusal> {
         for statement in body {
             let span = statement.span;

@@ -69,6 +69,12 @@ impl<'k> Lifetimes<'k> {
         variable.0 < self.declared.len() && !self.overruns.contains(&variable)
     }
 
+    /// Whether data decides which accesses to `variable` happen, so that its conflicts are only
+    /// those that it may have.
+    pub fn is_in_doubt(&self, variable: VariableId) -> bool {
+        self.view.doubts.get(variable.0).is_some_and(Option::is_some)
+    }
+
     /// Whether parts of the kernel that run at once have their own copies of `variable`.
     pub fn is_private(&self, variable: VariableId) -> bool {
         self.parallel.as_ref().is_some_and(|parallel| parallel.is_private(variable))

@@ -21,6 +21,9 @@ pub enum Error {
     /// isl reported this.
     #[error("isl failed: {0}")]
     Isl(String),
+    /// A result failed its proof, which is a bug.
+    #[error("{0} fails its proof")]
+    Disproved(String),
 }
 
 /// The result of an operation on sets.
@@ -28,6 +31,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self::new(Cause::Limit, error.to_string(), Span::default())
+        match error {
+            Error::Disproved(_) | Error::Mismatch => Self::internal(error, Span::default()),
+            _ => Self::new(Cause::Limit, error.to_string(), Span::default()),
+        }
     }
 }

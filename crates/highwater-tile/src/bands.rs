@@ -1,7 +1,7 @@
 //! Chooses the dimensions of time that are tiled.
 
 use highwater_math::{Affine, Interval};
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Fallback, Kernel, Refusal};
 use highwater_polyhedral::{Context, Scheduler, Set};
 use highwater_transform::{Program, Sizes, Timing, for_most_sizes, notation};
 
@@ -187,14 +187,14 @@ fn automatic<'c>(
         let rescheduled = || -> Result<_, Refusal> {
             let mut other = program.clone();
             other.reschedule(&program.parse_schedule(&permutable_schedule(kernel)?)?)?;
-            let is_usable = other.violation()?.is_none() && !other.needs_expansion()?;
+            let is_usable = other.scheduled_violation()?.is_none() && !other.needs_expansion()?;
             is_usable.then(|| Ok((bands_of(&other, options)?, other))).transpose()
         };
         let found = rescheduled()
             .inspect_err(|refusal| tracing::info!("the loops stay as written: {refusal}"));
         program.context().renew_work();
         if let Some((bands, other)) =
-            found.ok().flatten().filter(|(bands, _)| untiled(bands) < untiled(&as_written))
+            found.optional()?.flatten().filter(|(bands, _)| untiled(bands) < untiled(&as_written))
         {
             return Ok((other, bands));
         }

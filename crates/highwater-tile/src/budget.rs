@@ -7,7 +7,7 @@
 
 use highwater_mapping::moduli_by_axis;
 use highwater_math::Interval;
-use highwater_model::{Cause, Refusal};
+use highwater_model::Refusal;
 use highwater_polyhedral::Result;
 
 use crate::buffers::product;
@@ -201,7 +201,7 @@ impl Tiler<'_> {
         let mut sizes = found
             .last()
             .map(|own| own.sizes.clone())
-            .ok_or_else(|| Refusal::new(Cause::Limit, "no sizes were tried", Default::default()))?;
+            .ok_or_else(|| Refusal::internal("no sizes were tried", Default::default()))?;
         for dimension in (0..last).rev().filter(|&own| own >= self.options.untiled) {
             let mut larger = sizes.clone();
             larger[dimension] = self.greatest(sizes.clone(), dimension, budget)?;

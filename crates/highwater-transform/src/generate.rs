@@ -83,7 +83,7 @@ impl Program<'_> {
             kernel.pin_sizes();
         }
         kernel.body = body;
-        kernel.validate()?;
+        kernel.validate_rewritten()?;
         Ok(kernel)
     }
 

@@ -3,7 +3,7 @@
 use highwater_math::{Affine, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{Diagnostic, Iteration, VariableId};
-use highwater_polyhedral::{Map, Result, Set};
+use highwater_polyhedral::{Error, Map, Result, Set};
 
 use crate::dependences::all_zero;
 use crate::tree::{self, Node};
@@ -12,6 +12,22 @@ use crate::{Dependence, DependenceKind, Program};
 impl<'c> Program<'c> {
     /// What the present order breaks, or `None` if it is legal.
     pub fn violation(&self) -> Result<Option<Diagnostic>> {
+        match self.broken_dependence()? {
+            None => self.reordered_stream(),
+            broken => Ok(broken),
+        }
+    }
+
+    /// The same for an order that a scheduler has derived from the dependences, and so can only
+    /// break that of a stream.
+    pub fn scheduled_violation(&self) -> Result<Option<Diagnostic>> {
+        match self.broken_dependence()? {
+            Some(broken) => Err(Error::Disproved(format!("a schedule that breaks {broken}"))),
+            None => self.reordered_stream(),
+        }
+    }
+
+    fn broken_dependence(&self) -> Result<Option<Diagnostic>> {
         for dependence in self.dependences()? {
             for [(from, source), (to, sink)] in self.ends(dependence) {
                 let depth = tree::common_loops(&from, &to);
@@ -31,6 +47,10 @@ impl<'c> Program<'c> {
                 }
             }
         }
+        Ok(None)
+    }
+
+    fn reordered_stream(&self) -> Result<Option<Diagnostic>> {
         for (id, variable) in self.kernel.each_variable().filter(|(_, own)| own.streamed) {
             for (is_output, verb) in [(false, "read"), (true, "written")] {
                 if self.reorders_stream(id, is_output)? {

@@ -40,7 +40,7 @@ mod tree;
 
 pub use dependences::{Dependence, DependenceKind, Direction, Distances};
 pub use explore::{Exploration, Limits, Stop, explore, owned_bytes};
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Fallback, Kernel, Refusal};
 use highwater_polyhedral::Context;
 pub use parallel::{Algorithm, Computability, Parallelized, Recurrence, decompose, parallelize};
 pub use program::{Instruction, LoopInfo, Program, Reference, Sizes};
@@ -71,7 +71,7 @@ pub fn for_most_sizes<T>(
     let fixed = Program::new(&context, kernel, Sizes::Values)?;
     if fixed.may_keep_names() {
         let context = Context::with_work_limit(Context::WORK_LIMIT / 8)?;
-        match Program::new(&context, kernel, Sizes::Names).and_then(&attempt) {
+        match Program::new(&context, kernel, Sizes::Names).and_then(&attempt).recoverable()? {
             Ok(result) => return Ok(result),
             Err(refusal) => tracing::info!("the sizes cannot stay names: {refusal}"),
         }

@@ -68,7 +68,7 @@ pub fn buffer_streams(kernel: &Kernel) -> Result<Kernel, Refusal> {
             .next_if(|(own, _)| own.body.last() == Some(statement))
             .map(|(_, parts)| parts.concat())
     });
-    result.validate()?;
+    result.validate_rewritten()?;
     Ok(result)
 }
 

@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use highwater_mapping::{Addressing, Model, Options, Plan, Quality, Temporary};
-use highwater_model::{Kernel, Refusal, Storage};
+use highwater_model::{Diagnostic, Fallback, Kernel, Refusal, Storage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -116,9 +116,9 @@ impl FoldingArguments {
         let buffered = highwater_transform::buffer_streams(kernel)?;
         let (plan, storage) = rayon::join(
             || Plan::new(&buffered, &options),
-            || crate::analyze::storage(&buffered).ok(),
+            || crate::analyze::storage(&buffered).optional(),
         );
-        let plan = plan?;
+        let (plan, storage) = (plan?, storage?);
         let given = plan.temporaries.iter().filter(|own| own.variable.0 < kernel.variables.len());
         let bytes_before =
             given.map(|own| own.declared * u128::from(kernel[own.variable].ty.bytes())).sum();
@@ -147,6 +147,10 @@ impl Contraction {
     }
 
     pub fn warn(&self) {
+        if let Some(reason) = &self.plan.unshared {
+            let warning = Diagnostic::new(format!("no memory is shared: {reason}"), reason.span);
+            crate::diagnostics::warn(&[warning], &self.kernel.files);
+        }
         self.storage
             .iter()
             .for_each(|storage| crate::diagnostics::warn(&storage.warnings, &self.kernel.files));

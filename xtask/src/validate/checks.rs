@@ -1,6 +1,6 @@
 //! What must hold of every subject.
 
-use highwater_model::{Kernel, Precision, Storage};
+use highwater_model::{Cause, Fallback, Kernel, Precision, Storage};
 use highwater_testkit::{Fault, Range};
 
 use super::cases::Known;
@@ -15,6 +15,7 @@ pub struct Check {
 
 pub const CHECKS: &[Check] = &[
     Check { name: "panics", faults: panics },
+    Check { name: "internal-errors", faults: internal_errors },
     Check { name: "known-peaks", faults: known_peaks },
     Check { name: "agreement", faults: agreement },
     Check { name: "warnings", faults: warnings },
@@ -25,6 +26,16 @@ pub const CHECKS: &[Check] = &[
 fn panics(subject: &Subject) -> Vec<String> {
     let panicked = subject.outcomes().into_iter().filter(|(_, it)| matches!(it, Outcome::Panicked));
     panicked.map(|(engine, _)| format!("{engine}: it panics")).collect()
+}
+
+fn internal_errors(subject: &Subject) -> Vec<String> {
+    let faults = subject.outcomes().into_iter().filter_map(|(engine, outcome)| match outcome {
+        Outcome::Refused(refusal, _) if refusal.cause == Cause::Internal => {
+            Some(format!("{engine}: {refusal}"))
+        }
+        _ => None,
+    });
+    faults.collect()
 }
 
 /// No answer is below the oracle or a fixture's listed peak, or above it and called exact.
@@ -104,8 +115,12 @@ fn mappings(subject: &Subject) -> Vec<String> {
     }
     let mut options = highwater_mapping::Options::default();
     options.work /= 100;
-    let plan = highwater_mapping::Plan::new(kernel, &options).ok();
-    plan.map(|plan| lost_values(kernel, &plan.placements(kernel))).unwrap_or_default()
+    match highwater_mapping::Plan::new(kernel, &options).optional() {
+        Ok(plan) => {
+            plan.map(|plan| lost_values(kernel, &plan.placements(kernel))).unwrap_or_default()
+        }
+        Err(fault) => vec![format!("layout: {fault}")],
+    }
 }
 
 fn lost_values(kernel: &Kernel, placements: &[highwater_model::Placement]) -> Vec<String> {

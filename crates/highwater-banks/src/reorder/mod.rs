@@ -3,10 +3,11 @@
 mod completion;
 mod neighbours;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use highwater_math::{Matrix, Var};
-use highwater_model::{Diagnostic, Kernel, Refusal, Span};
+use highwater_model::{Diagnostic, Fallback, Kernel, Refusal, Span};
 use highwater_polyhedral::Context;
 use highwater_transform::{LoopInfo, Program, Sizes, Step};
 
@@ -53,6 +54,8 @@ pub(crate) struct Band {
 pub(crate) struct Reorderer<'c> {
     original: &'c Variant,
     program: Result<Program<'c>, Refusal>,
+    /// The first internal error that a trial has met.
+    fault: OnceCell<Refusal>,
 }
 
 fn name(number: usize) -> String {
@@ -69,7 +72,19 @@ fn is_innermost(loops: &[LoopInfo], at: usize) -> bool {
 
 impl<'c> Reorderer<'c> {
     pub fn new(context: &'c Context, original: &'c Variant) -> Self {
-        Self { original, program: Program::new(context, &original.kernel, Sizes::Values) }
+        let program = Program::new(context, &original.kernel, Sizes::Values);
+        Self { original, program, fault: OnceCell::new() }
+    }
+
+    /// The result of a trial that may be refused. An internal error is kept for [`Self::require_sound`].
+    fn trial<T>(&self, outcome: Result<T, Refusal>) -> Option<T> {
+        outcome.optional().map_err(|fault| self.fault.get_or_init(|| fault)).ok()?
+    }
+
+    /// Fails if any trial has met an internal error.
+    pub fn require_sound(&self) -> Result<(), Refusal> {
+        self.trial(self.program.as_ref().map_err(Refusal::clone));
+        self.fault.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Why no loop can be moved, if none can.
@@ -81,18 +96,18 @@ impl<'c> Reorderer<'c> {
     fn replayed(&self, steps: &[Step]) -> Option<Program<'c>> {
         let mut program = self.program.as_ref().ok()?.clone();
         program.context().renew_work();
-        steps.iter().try_for_each(|step| program.apply_unchecked(step)).ok()?;
+        self.trial(steps.iter().try_for_each(|step| program.apply_unchecked(step)))?;
         Some(program)
     }
 
     fn loops(&self, steps: &[Step]) -> Vec<LoopInfo> {
-        self.replayed(steps).and_then(|program| program.loops().ok()).unwrap_or_default()
+        self.replayed(steps).and_then(|program| self.trial(program.loops())).unwrap_or_default()
     }
 
     /// The program after `more` too, if each of those is legal.
     fn checked(&self, steps: &[Step], more: &[Step]) -> Option<Program<'c>> {
         let mut program = self.replayed(steps)?;
-        more.iter().try_for_each(|step| program.apply(step)).ok()?;
+        self.trial(more.iter().try_for_each(|step| program.apply(step)))?;
         Some(program)
     }
 
@@ -101,7 +116,7 @@ impl<'c> Reorderer<'c> {
         if more.is_empty() {
             return Some(variant.clone());
         }
-        let kernel = self.checked(&variant.steps, more)?.generate().ok()?;
+        let kernel = self.trial(self.checked(&variant.steps, more)?.generate())?;
         self.adopted(kernel, [&variant.steps, more].concat())
     }
 
@@ -109,7 +124,7 @@ impl<'c> Reorderer<'c> {
     pub fn with_names(&self, variant: Variant) -> Variant {
         let named = (!variant.steps.is_empty()).then(|| {
             let kernel =
-                highwater_transform::transform(&self.original.kernel, &variant.steps).ok()?;
+                self.trial(highwater_transform::transform(&self.original.kernel, &variant.steps))?;
             self.adopted(kernel, variant.steps.clone())
         });
         named.flatten().unwrap_or(variant)
@@ -117,7 +132,7 @@ impl<'c> Reorderer<'c> {
 
     /// A reordering may need new or larger arrays, which have no place in the banks.
     fn adopted(&self, kernel: Kernel, steps: Vec<Step>) -> Option<Variant> {
-        let (old, trace) = (&self.original.kernel.variables, Trace::new(&kernel).ok()?);
+        let (old, trace) = (&self.original.kernel.variables, self.trial(Trace::new(&kernel))?);
         let is_kept = trace.references.iter().all(|own| {
             old.get(own.variable.0).is_some_and(|old| old.extents == kernel[own.variable].extents)
         });

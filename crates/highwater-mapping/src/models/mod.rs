@@ -60,6 +60,9 @@ pub enum Quality {
         /// No such mapping has fewer cells than this.
         at_least: i128,
     },
+    /// Data decides which elements conflict. The lattice holds for all that may, so a smaller one
+    /// might do.
+    UpperBound,
 }
 
 /// What to search for, and how hard.
@@ -128,8 +131,7 @@ impl ConflictSet<'_> {
                 }
                 _ => self.finish(model, self.closed_form(model)?, search)?,
             };
-            let invalid = || Error::Isl(format!("a {} mapping fails its proof", model.name()));
-            foldings.each.push(folding.ok_or_else(invalid)?);
+            foldings.each.push(folding.ok_or_else(|| disproved(model))?);
         }
         foldings.each.retain(|folding| models.contains(&folding.model));
         Ok(foldings)
@@ -162,17 +164,27 @@ impl ConflictSet<'_> {
     fn best_lattice(&self, known: Folding, search: Search) -> Result<(Folding, Quality)> {
         let mut best = Folding { model: Model::Lattice, ..known };
         for heuristic in [directions::reuse_vectors, directions::reduced_basis] {
-            if best.cells > search.at_least
-                && let Some(found) = self.finish(Model::Lattice, heuristic(self)?, search)?
-                && found.cells < best.cells
-            {
-                best = found;
+            if best.cells <= search.at_least {
+                break;
+            }
+            match self.finish(Model::Lattice, heuristic(self)?, search)? {
+                Some(found) if found.cells < best.cells => best = found,
+                // Rounding a modulus up keeps a window valid, but not every lattice.
+                None if !search.powers_of_two => return Err(disproved(Model::Lattice)),
+                _ => {}
             }
         }
         let (axes, quality) = hermite_search::below(self, best.cells, search)?;
-        let found = axes.map(|axes| self.finish(Model::Lattice, axes, search)).transpose()?;
-        Ok((found.flatten().unwrap_or(best), quality))
+        if let Some(axes) = axes {
+            let found = self.finish(Model::Lattice, axes, search)?;
+            best = found.ok_or_else(|| disproved(Model::Lattice))?;
+        }
+        Ok((best, quality))
     }
+}
+
+fn disproved(model: Model) -> Error {
+    Error::Disproved(format!("a {} mapping", model.name()))
 }
 
 /// The mapping that keeps every element of `bounds` apart, and applies no modulus.

@@ -93,12 +93,12 @@ fn obstacle_in_text(variable: &Variable, uses: &[&Expr]) -> Option<Diagnostic> {
 }
 
 /// The peaks of `wanted`. The other variables are made constant, which spares their analysis.
-pub fn peaks(kernel: &Kernel, wanted: &[VariableId]) -> Option<Storage> {
+pub fn peaks(kernel: &Kernel, wanted: &[VariableId]) -> Result<Storage, Refusal> {
     let mut alone = kernel.clone();
     for (index, variable) in alone.variables.iter_mut().enumerate() {
         variable.constant |= !wanted.contains(&VariableId(index));
     }
-    highwater_polyhedral::analyze(&alone).ok()
+    highwater_polyhedral::analyze(&alone)
 }
 
 /// An array that a pragma names must keep its name, and each thread needs its own private ones.

@@ -6,12 +6,14 @@ mod ring;
 mod rivalry;
 
 use highwater_math::Interval;
-use highwater_model::{Cause, Diagnostic, Kernel, Mapping, Placement, Refusal, VariableId};
+use highwater_model::{
+    Cause, Diagnostic, Fallback, Kernel, Mapping, Placement, Refusal, VariableId,
+};
 use highwater_polyhedral::{Context, Lifetimes};
 use rayon::prelude::*;
 use rivalry::Rivalry;
 
-use crate::survey::{peak, survey_array, with_known_sizes};
+use crate::survey::{survey_array, with_known_sizes};
 use crate::{Folding, Model, Quality, Search};
 
 /// What an address may cost.
@@ -60,6 +62,8 @@ pub struct Plan {
     pub temporaries: Vec<Temporary>,
     /// The blocks of memory that several of them share.
     pub arenas: Vec<Arena>,
+    /// Why no memory is shared, if the search for that was given up.
+    pub unshared: Option<Diagnostic>,
     /// What the temporaries declare.
     pub bytes_before: u128,
     /// What they take under the plan: the kernel's owned bytes.
@@ -128,17 +132,17 @@ impl Plan {
     pub fn new(kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
         let lifetimes = match with_known_sizes(kernel) {
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
-            other => other.map_err(|refusal| refusal.diagnostic),
+            other => other.recoverable()?.map_err(|refusal| refusal.diagnostic),
         };
         let mut temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
-        let mut arenas = Vec::new();
+        let (mut arenas, mut unshared) = (Vec::new(), None);
         if let Ok(lifetimes) = &lifetimes {
-            let pieces = fold_each(kernel, lifetimes, &mut temporaries, options);
+            let pieces = fold_each(kernel, lifetimes, &mut temporaries, options)?;
             let mut placed = pieces.clone();
             if options.share {
-                match share(kernel, lifetimes, pieces, options) {
+                match share(kernel, lifetimes, pieces, options).recoverable()? {
                     Ok(shared) => (placed, arenas) = shared,
-                    Err(error) => tracing::warn!("no memory is shared: {error}"),
+                    Err(refusal) => unshared = Some(refusal.diagnostic),
                 }
             }
             for piece in placed {
@@ -161,7 +165,14 @@ impl Plan {
         let after =
             after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
         let (bytes_before, bytes_after) = (total(before)?, total(after)?);
-        Ok(Self { temporaries, arenas, bytes_before, bytes_after, addressing: options.addressing })
+        Ok(Self {
+            temporaries,
+            arenas,
+            unshared,
+            bytes_before,
+            bytes_after,
+            addressing: options.addressing,
+        })
     }
 
     /// The temporaries that move, in one memory, as `highwater_replay::check_layout` takes them.
@@ -207,38 +218,48 @@ fn fold_each(
     lifetimes: &Lifetimes<'_>,
     temporaries: &mut [Temporary],
     options: &Options,
-) -> Vec<Piece> {
+) -> Result<Vec<Piece>, Refusal> {
     let is_open =
         |own: &Temporary| own.obstacle.is_none() && !kernel[own.variable].extents.is_empty();
     if !temporaries.iter().any(is_open) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let model = options.model.unwrap_or(Model::Lattice);
     let wanted: Vec<_> =
         temporaries.iter().filter(|own| is_open(own)).map(|own| own.variable).collect();
-    let storage = (model == Model::Lattice).then(|| candidates::peaks(kernel, &wanted)).flatten();
+    let storage = (model == Model::Lattice).then(|| candidates::peaks(kernel, &wanted).optional());
+    let storage = storage.transpose()?.flatten();
     let fold = |own: &mut Temporary| {
-        let (at_least, powers_of_two) =
-            (peak(storage.as_ref(), own.variable), options.addressing == Addressing::PowersOfTwo);
-        let search = Search { at_least, work: options.work, powers_of_two };
+        let powers_of_two = options.addressing == Addressing::PowersOfTwo;
+        let search = Search { at_least: 1, work: options.work, powers_of_two };
         let models = options
             .model
             .map_or(vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, model], |own| {
                 vec![own]
             });
-        let survey = survey_array(kernel, lifetimes, own.variable, &models, search);
-        let foldings = survey.foldings.map_err(|obstacle| own.obstacle = Some(obstacle)).ok()?;
+        let survey =
+            survey_array(kernel, lifetimes, own.variable, storage.as_ref(), &models, search)?;
+        let Ok(foldings) = survey.foldings.map_err(|obstacle| own.obstacle = Some(obstacle)) else {
+            return Ok(None);
+        };
         own.quality = foldings.quality;
-        let Folding { model, mapping, cells } = foldings.best()?.clone();
+        let Some(Folding { model, mapping, cells }) = foldings.best().cloned() else {
+            return Ok(None);
+        };
         let mut home =
             Home { model: Some(model), mapping, cells, arena: None, bounds: survey.bounds };
         if cells.unsigned_abs() > own.declared {
             home = home.unfolded();
         }
         let element_bytes = kernel[own.variable].ty.bytes().into();
-        Some(Piece { variable: own.variable, element_bytes, home, address: 0 })
+        Ok(Some(Piece { variable: own.variable, element_bytes, home, address: 0 }))
     };
-    temporaries.par_iter_mut().filter(|own| is_open(own)).filter_map(fold).collect()
+    temporaries
+        .par_iter_mut()
+        .filter(|own| is_open(own))
+        .map(fold)
+        .filter_map(Result::transpose)
+        .collect()
 }
 
 impl Home {

@@ -85,7 +85,7 @@ impl<'c> Rivalry<'c> {
             let overlap = Condition::NonNegative(lead.clone().offset(first.element_bytes - 1)?)
                 .and(Condition::NonNegative(lead.times(-1)?.offset(second.element_bytes - 1)?));
             if !pairs.restrict(&overlap)?.is_empty()? {
-                return Err(Error::Isl("a shared layout fails its proof".into()));
+                return Err(Error::Disproved("a shared layout".into()));
             }
         }
         Ok(())

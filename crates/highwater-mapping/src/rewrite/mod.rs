@@ -56,7 +56,7 @@ impl Plan {
         let counters = (self.addressing == Addressing::Counters).then(Counters::default);
         Mover { kernel: &mut result, moves, counters }.statements(&mut body);
         result.body = body;
-        result.validate()?;
+        result.validate_rewritten()?;
         Ok(result)
     }
 

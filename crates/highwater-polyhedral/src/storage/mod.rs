@@ -16,8 +16,8 @@ use highwater_math::{Affine, Budget};
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::{self, Bound};
 use highwater_model::{
-    Diagnostic, Kernel, Moment, Peak, Precision, Refusal, Role, Sample, Storage, Trace, VariableId,
-    VariableStorage,
+    Diagnostic, Fallback, Kernel, Moment, Peak, Precision, Refusal, Role, Sample, Storage, Trace,
+    VariableId, VariableStorage,
 };
 pub use picture::Picture;
 use profile::Profile;
@@ -72,7 +72,7 @@ impl<'k> History<'k> {
         if subject.view.doubts.iter().any(Option::is_some) {
             let lower =
                 subject.each_variable(|variable| subject.lower(variable, &findings[variable.0]));
-            let lower = lower.ok().and_then(|lower| subject.storage(&lower).ok());
+            let lower = lower.and_then(|lower| Ok(subject.storage(&lower)?)).optional()?;
             liveness::label(
                 &mut storage,
                 lower.as_ref().map(|lower| &lower.0),

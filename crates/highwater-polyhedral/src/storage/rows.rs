@@ -5,14 +5,14 @@
 //! address, and whether the remainder stays within its row is checked afterwards, as for any array.
 
 use highwater_math::{Affine, Atom, Polynomial, Var, gcd};
-use highwater_model::{BinaryOp, Expr, ExprKind, Kernel, Span, Type, UnaryOp, VariableId};
+use highwater_model::{BinaryOp, Expr, ExprKind, Kernel, Refusal, Span, Type, UnaryOp, VariableId};
 
 /// More dimensions, and products of more terms, are left alone.
 const MAX_RANK: usize = 5;
 const MAX_TERMS: usize = 256;
 
 /// `kernel`, with rows for each flat array that needs them and can have them.
-pub(super) fn with_symbolic_rows(kernel: &Kernel) -> Kernel {
+pub(super) fn with_symbolic_rows(kernel: &Kernel) -> Result<Kernel, Refusal> {
     let mut result = kernel.clone();
     for (id, _) in
         kernel.each_variable().filter(|(_, own)| own.extents.len() == 1 && own.values.is_none())
@@ -35,7 +35,7 @@ pub(super) fn with_symbolic_rows(kernel: &Kernel) -> Kernel {
             });
         }
     }
-    if result.validate().is_ok() { result } else { kernel.clone() }
+    result.validate_rewritten().map(|()| result)
 }
 
 struct Shape {

@@ -86,7 +86,7 @@ impl Formulas {
 /// Each formula is proved for all the sizes for which it [holds](Formulas::holds_at).
 pub fn analyze_symbolically(kernel: &Kernel) -> std::result::Result<Formulas, Refusal> {
     kernel.validate()?;
-    let kernel = &with_symbolic_rows(kernel);
+    let kernel = &with_symbolic_rows(kernel)?;
     let view = AffineKernel::new(kernel)?;
     if view.parameters.is_empty() {
         return Err(Refusal::new(Cause::Kernel, "every size has a value", Span::default()));

@@ -200,7 +200,7 @@ impl Tiler<'_> {
         }
         kernel.body = body;
         kernel.pin_sizes();
-        kernel.validate()?;
+        kernel.validate_rewritten()?;
         Ok(kernel)
     }
 

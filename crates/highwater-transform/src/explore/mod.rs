@@ -10,7 +10,7 @@
 mod moves;
 mod rank;
 
-use highwater_model::{Diagnostic, Kernel, Refusal, VariableId};
+use highwater_model::{Cause, Diagnostic, Fallback, Kernel, Refusal, VariableId};
 use highwater_polyhedral::Context;
 pub use rank::owned_bytes;
 use rayon::prelude::*;
@@ -119,14 +119,23 @@ pub fn explore(
         .collect();
     let confirm = |(steps, marking): (&Vec<Step>, Option<Marking>)| {
         let steps = with_marks(kernel, steps, marking)?;
-        let result = crate::transform(kernel, &steps)?;
+        let result = crate::transform(kernel, &steps).map_err(|refusal| match refusal.cause {
+            Cause::Unsupported if marking.is_none() => Refusal::internal(
+                format!("an order that was found fails its proof: {refusal}"),
+                refusal.diagnostic.span,
+            ),
+            _ => refusal,
+        })?;
         Ok((owned_bytes(&result)?, steps, result))
     };
     let mut confirmed =
         finalists.into_par_iter().map(confirm).collect::<Vec<Result<_, Refusal>>>().into_iter();
     let given = confirmed.next().ok_or(highwater_math::Error::Undefined)??;
-    let (owned_bytes, steps, kernel) =
-        confirmed.flatten().fold(given, |best, own| std::cmp::min_by_key(best, own, |own| own.0));
+    let confirmed = confirmed.map(Fallback::optional).collect::<Result<Vec<_>, _>>()?;
+    let (owned_bytes, steps, kernel) = confirmed
+        .into_iter()
+        .flatten()
+        .fold(given, |best, own| std::cmp::min_by_key(best, own, |own| own.0));
     Ok(Exploration {
         steps,
         kernel,
@@ -166,7 +175,7 @@ impl<'c> Search<'_, 'c> {
         for variable in self.owned_variables() {
             let (name, mut renamed) =
                 (self.state.program.kernel[variable].name.clone(), self.state.program.clone());
-            if renamed.rename(variable).is_ok_and(|groups| groups > 1) {
+            if renamed.rename(variable).optional()?.is_some_and(|groups| groups > 1) {
                 self.state.program = renamed;
                 self.state.steps.push(Step::Rename(name));
             }
@@ -217,7 +226,7 @@ impl<'c> Search<'_, 'c> {
                 let fusions = fusions.collect::<Result<Vec<_>, _>>()?.concat();
                 best = best
                     .into_iter()
-                    .chain(self.best_of(fusions))
+                    .chain(self.best_of(fusions)?)
                     .min_by_key(|own: &State<'c>| own.cost);
                 let linked = self.state.program.linking_bytes(&pair, &self.owned_arrays());
                 if best.as_ref().is_some_and(|best| {
@@ -236,7 +245,7 @@ impl<'c> Search<'_, 'c> {
 
     fn reorient_once(&mut self) -> Result<bool, Refusal> {
         for turns in self.state.program.reorientations(&self.owned_arrays()) {
-            if let Some(best) = self.best_of(turns).filter(|best| best.cost < self.state.cost) {
+            if let Some(best) = self.best_of(turns)?.filter(|best| best.cost < self.state.cost) {
                 self.advance(best);
                 return Ok(true);
             }
@@ -253,14 +262,14 @@ impl<'c> Search<'_, 'c> {
     }
 
     /// The first of the cheapest legal states that the lists of steps lead to.
-    fn best_of(&mut self, moves: Vec<Vec<Step>>) -> Option<State<'c>> {
+    fn best_of(&mut self, moves: Vec<Vec<Step>>) -> Result<Option<State<'c>>, Refusal> {
         let (mut states, mut kernels) = (Vec::new(), Vec::new());
         for steps in moves {
             if self.is_spent() {
                 break;
             }
             self.tried += 1;
-            match self.try_move(&steps) {
+            match self.try_move(&steps).recoverable()? {
                 Ok((program, kernel)) => {
                     states.push(State {
                         program,
@@ -274,12 +283,13 @@ impl<'c> Search<'_, 'c> {
             }
             (self.report)(self.tried, self.state.cost);
         }
-        let costs: Vec<_> = kernels.par_iter().map(rank::sum_of_peaks).collect();
+        let costs = kernels.par_iter().map(|kernel| rank::sum_of_peaks(kernel).optional());
+        let costs = costs.collect::<Result<Vec<_>, _>>()?;
         let ranked = states
             .into_iter()
             .zip(costs)
-            .filter_map(|(state, cost)| Some(State { cost: cost.ok()?, ..state }));
-        ranked.min_by_key(|state| state.cost)
+            .filter_map(|(state, cost)| Some(State { cost: cost?, ..state }));
+        Ok(ranked.min_by_key(|state| state.cost))
     }
 
     fn try_move(&self, steps: &[Step]) -> Result<(Program<'c>, Kernel), Refusal> {

@@ -1,7 +1,7 @@
 //! What an order costs: roughly, to compare many, and exactly, to confirm a few.
 
 use highwater_mapping::{Options, Plan};
-use highwater_model::{Kernel, Refusal, Storage, Variable};
+use highwater_model::{Fallback, Kernel, Refusal, Storage, Variable};
 
 use crate::buffer_streams;
 
@@ -13,7 +13,7 @@ pub fn is_owned(variable: &Variable) -> bool {
 /// The bytes that `kernel` must allocate itself: its temporaries and stream buffers, after folding
 /// and sharing. A stream that can have no buffer adds nothing.
 pub fn owned_bytes(kernel: &Kernel) -> Result<u128, Refusal> {
-    let buffered = buffer_streams(kernel);
+    let buffered = buffer_streams(kernel).optional()?;
     Ok(Plan::new(buffered.as_ref().unwrap_or(kernel), &Options::default())?.bytes_after)
 }
 
@@ -22,9 +22,9 @@ pub fn sum_of_peaks(kernel: &Kernel) -> Result<u128, Refusal> {
     let mut owned = kernel.clone();
     owned.variables.iter_mut().for_each(|variable| variable.constant = !is_owned(variable));
     let is_exact = |storage: &Storage| storage.variables.iter().all(|own| own.precision.is_exact());
-    let peaks = match highwater_estimate::analyze(&owned) {
+    let peaks = match highwater_estimate::analyze(&owned).recoverable()? {
         Ok(estimate) if is_exact(&estimate) => estimate,
-        estimate => highwater_polyhedral::analyze(&owned).or(estimate)?,
+        estimate => highwater_polyhedral::analyze(&owned).recoverable()?.or(estimate)?,
     };
     let bytes = peaks
         .variables

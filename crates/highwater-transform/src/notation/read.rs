@@ -135,7 +135,7 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
     let (mut sink, atomic) = (Sink { kernel: &mut kernel, statements }, Vec::new());
     kernel.body =
         generate_loops((&[], &Set::universe(&context, 0)), &schedules, &atomic, &mut sink)?;
-    kernel.validate()?;
+    kernel.validate_rewritten()?;
     Ok(kernel)
 }
 

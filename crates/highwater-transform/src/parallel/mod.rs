@@ -82,7 +82,7 @@ pub fn parallelize(
         };
         program.context.renew_work();
         program.reschedule(&timings)?;
-        if let Some(broken) = program.violation()? {
+        if let Some(broken) = program.scheduled_violation()? {
             return Err(refusal(
                 format!("the schedule of {} would break {}", algorithm.name(), broken.message),
                 broken.span,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 use highwater_estimate::Holes;
 use highwater_model::affine::AffineKernel;
-use highwater_model::{Cause, Kernel, Refusal};
+use highwater_model::{Cause, Fallback, Kernel, Refusal};
 use highwater_replay::{MAX_STEPS, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -51,19 +51,20 @@ pub(super) fn analyze(
 
 pub(super) fn exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
     let history = highwater_polyhedral::History::new(kernel)?;
-    let trace = samples.and_then(|samples| {
+    let trace = samples.map(|samples| {
         history
             .trace(samples)
             .inspect_err(|error| tracing::info!("there is no trace: {error}"))
-            .ok()
+            .optional()
     });
+    let trace = trace.transpose()?.flatten();
     Ok(Answer { trace, ..Answer::new(Engine::Exact, history.storage().clone()) })
 }
 
 /// The estimate if all of it is exact. Otherwise an exact engine answers, and keeps those of the
 /// estimate's figures that are better. Where none can, the estimate stands as a bound.
 fn choose(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
-    let mut estimate = match highwater_estimate::analyze(kernel) {
+    let mut estimate = match highwater_estimate::analyze(kernel).recoverable()? {
         Ok(estimate) if estimate.is_exact() => return Ok(Answer::new(Engine::Estimate, estimate)),
         Ok(estimate) => estimate,
         Err(refusal) => {
@@ -71,7 +72,7 @@ fn choose(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
             return choose_exact(kernel, samples);
         }
     };
-    match choose_exact(kernel, samples) {
+    match choose_exact(kernel, samples).recoverable()? {
         Ok(mut answer) => {
             estimate::tighten(&mut answer.storage, estimate);
             Ok(answer)
@@ -89,7 +90,7 @@ pub(super) fn choose_exact(kernel: &Kernel, samples: Option<usize>) -> Result<An
     let steps = steps(kernel);
     let mut obstacle = None;
     if steps.is_none_or(|steps| steps > QUICK_STEPS) {
-        match exact(kernel, samples) {
+        match exact(kernel, samples).recoverable()? {
             Ok(answer) => return Ok(answer),
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
             Err(refusal) => {

@@ -11,7 +11,7 @@ mod text;
 use clap::Args;
 use engine::Engine;
 use highwater_estimate::{Description, Filling};
-use highwater_model::{Cause, Kernel, Precision, Refusal, Storage, Trace, VariableId};
+use highwater_model::{Cause, Fallback, Kernel, Precision, Refusal, Storage, Trace, VariableId};
 
 pub use json::Report;
 pub use sweep::Report as SweepReport;
@@ -137,7 +137,7 @@ impl Arguments {
             answer.require_trace(kernel).map_err(refused)?;
         } else if sparkline.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
             // The estimator knows neither the course of a run nor the moment of its peak.
-            if let Ok(exact) = engine::exact(kernel, samples) {
+            if let Some(exact) = engine::exact(kernel, samples).optional().map_err(refused)? {
                 (answer.storage.elements, answer.storage.bytes) =
                     (exact.storage.elements, exact.storage.bytes);
                 answer.trace = exact.trace;

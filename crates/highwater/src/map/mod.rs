@@ -172,6 +172,7 @@ fn section(kernel: &Kernel, storage: &Storage, survey: &ArraySurvey, array: &Arr
             "  The search for a lattice stopped early; none has under {} cells. --work lets it go on.\n",
             grouped(at_least.unsigned_abs())
         ),
-        _ => "  The lattice is optimal.\n".to_owned(),
+        Some(Quality::Optimal) => "  The lattice is optimal.\n".to_owned(),
+        _ => "  Data decides which elements conflict, so a smaller lattice might do.\n".to_owned(),
     }
 }

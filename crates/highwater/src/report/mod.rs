@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use highwater_mapping::ArraySurvey;
-use highwater_model::{Diagnostic, Kernel, Refusal, VariableId};
+use highwater_model::{Cause, Diagnostic, Kernel, Refusal, VariableId};
 use highwater_polyhedral::{History, Picture};
 use highwater_transform::{Exploration, Limits};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -75,6 +75,18 @@ impl Study {
             },
         );
         let pictures = missing_trace.clone().map_or_else(|| pictures(&kernel), Err);
+        let refusals = [
+            missing_trace.as_ref(),
+            pictures.as_ref().err(),
+            contraction.as_ref().err(),
+            exploration.as_ref().err(),
+            mappings.as_ref().err(),
+        ];
+        if let Some(fault) =
+            refusals.into_iter().flatten().find(|refusal| refusal.cause == Cause::Internal)
+        {
+            return Err(Failure::refused(&kernel, fault.clone()));
+        }
         Ok(Self {
             kernel,
             warnings,
