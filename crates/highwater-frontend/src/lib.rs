@@ -33,6 +33,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use highwater_model::{Diagnostic, Kernel, Span, StatementKind};
+pub use text::Compiler;
 
 /// Enough for the deepest nesting that is accepted. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -114,6 +115,7 @@ fn read_input(input: text::Preprocessed, options: &Options) -> Result<Parsed, Er
     match outcome {
         Ok(mut parsed) => {
             parsed.kernel.files = input.files;
+            parsed.warnings.splice(..0, input.compiler.into_iter().flat_map(|it| it.warnings));
             Ok(parsed)
         }
         Err(diagnostics) => Err(Error::new(diagnostics, input.files)),

@@ -70,6 +70,70 @@ fn flags_come_from_a_compilation_database() {
     assert!(read(&unlisted, &options).unwrap_err().to_string().contains("has no entry for"));
 }
 
+/// Reads `text` as `f.c`, which a database builds with `command`, beside some other `files`.
+fn read_built(text: &str, command: &str, files: &[(&str, &str)]) -> Result<Parsed, Error> {
+    let directory = tempfile::tempdir().unwrap();
+    let entry =
+        serde_json::json!([{"directory": directory.path(), "file": "f.c", "command": command}]);
+    let database = entry.to_string();
+    for (name, text) in [("f.c", text), ("compile_commands.json", &database)].iter().chain(files) {
+        std::fs::write(directory.path().join(name), text).unwrap();
+    }
+    let mut options = Options::default();
+    options.compiler = Some("gcc".to_owned());
+    options.compile_commands = Some(directory.path().to_owned());
+    read(&directory.path().join("f.c"), &options)
+}
+
+const CLEAR: &str = "void f(int *x) { for (int i = 0; i < N; i++) x[i] = 0; }";
+
+#[test]
+fn every_spelling_of_a_flag_counts() {
+    let files = [("a.rsp", "-Wall\r\n@b.rsp\r\n"), ("b.rsp", "'-DN=7'"), ("n.h", "#define N 7\n")];
+    for flags in [
+        "@a.rsp",
+        "-Wp,-MD,f.d,-DN=7",
+        "--include n.h",
+        "--include=n.h",
+        "-Xclang -include -Xclang n.h",
+        "--define-macro N=7",
+        "-D N=7 -MF -DN=9",
+    ] {
+        let parsed = read_built(CLEAR, &format!("ccache gcc {flags} -c f.c"), &files).unwrap();
+        assert_eq!((peak(&parsed), parsed.warnings.len()), (7, 0), "{flags}");
+    }
+}
+
+#[test]
+fn another_compiler_and_dropped_flags_are_named() {
+    let command = "other-gcc -DN=2 -mno-such-cpu -funsigned-char -fplugin=x.so -Wall -g -c f.c";
+    let text = "void f(int *x) { for (int i = 0; i < N + (char)255; i++) x[i] = 0; }";
+    let parsed = read_built(text, command, &[]).unwrap();
+    assert_eq!(peak(&parsed), 257);
+    assert!(parsed.warnings[0].message.contains("uses `other-gcc`, but `gcc` is run"));
+    assert!(parsed.warnings[1].message.ends_with("`-fplugin=x.so -mno-such-cpu`"));
+}
+
+#[test]
+fn no_value_names_a_file_of_options() {
+    let files = [("options", "M -DN=3")];
+    for flags in ["-D@options", "-U@options", "-Wp,-D@options"] {
+        let error = read_built(CLEAR, &format!("gcc {flags} f.c"), &files).unwrap_err();
+        assert!(error.to_string().contains("names no macro"), "{flags}: {error}");
+    }
+    let error = read_built(CLEAR, "gcc -include@options f.c", &files).unwrap_err();
+    assert!(error.to_string().contains("@options` is not found"), "{error}");
+    let error = read_built(CLEAR, "gcc @loop f.c", &[("loop", "@loop")]).unwrap_err();
+    assert!(error.to_string().contains("more than 64 response files"));
+
+    let mut options = Options::default();
+    options.defines.push("@options".to_owned());
+    assert!(
+        read_as("f.c", CLEAR.as_bytes(), &options)
+            .is_err_and(|it| it.to_string().contains("no macro"))
+    );
+}
+
 #[test]
 fn the_kernel_is_the_one_function_that_no_other_calls() {
     let text = "void leaf(int *x) { *x = 0; } void root(int *x) { leaf(x); } int main(void) { int x; root(&x); }";

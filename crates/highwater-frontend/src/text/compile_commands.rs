@@ -1,10 +1,19 @@
-//! Takes a file's preprocessing flags from a `compile_commands.json`.
+//! Takes the flags that decide what a file means from a `compile_commands.json`.
+//!
+//! The database may come with a downloaded project, so nothing in it is run, and only flags that
+//! are listed here reach the compiler.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use highwater_model::{Diagnostic, Span};
 use serde::Deserialize;
+
+use super::compiler::{as_operand, macro_flag};
+
+/// Response files may name each other.
+const MAX_RESPONSE_FILES: usize = 64;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -14,14 +23,62 @@ struct Entry {
     command: Option<String>,
 }
 
-const PATH_FLAGS: [&str; 7] =
-    ["-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot=", "-I"];
-const TEXT_FLAGS: [&str; 2] = ["-D", "-U"];
-/// Flags that change a predefined macro. No other is passed on, so the database runs nothing.
-const PLAIN_FLAGS: [&str; 5] = ["-funsigned-char", "-fsigned-char", "-fopenmp", "-ansi", "-m32"];
+/// What a build says of one file.
+#[derive(Default)]
+pub struct Build {
+    /// Its compiler, as the command names it.
+    pub compiler: String,
+    /// Paths and macros, which any compiler takes.
+    pub preprocessing: Vec<OsString>,
+    /// Flags for the target and the dialect, which another compiler may reject.
+    pub target: Vec<String>,
+    /// Flags that are not passed on, and might change what the file means.
+    pub dropped: Vec<String>,
+}
 
-/// The flags of `file` in `database`, which is the JSON file or its directory.
-pub fn flags_for(file: &Path, database: &Path) -> Result<Vec<OsString>, Diagnostic> {
+/// Each spelling of a flag that takes a path or a macro, and the one that is passed on.
+const VALUE_FLAGS: [(&str, &str); 16] = [
+    ("--include-directory", "-I"),
+    ("--define-macro", "-D"),
+    ("--undefine-macro", "-U"),
+    ("--include", "-include"),
+    ("--imacros", "-imacros"),
+    ("--sysroot", "--sysroot="),
+    ("-isysroot", "-isysroot"),
+    ("-isystem", "-isystem"),
+    ("-iquote", "-iquote"),
+    ("-idirafter", "-idirafter"),
+    ("-include-pch", ""),
+    ("-include", "-include"),
+    ("-imacros", "-imacros"),
+    ("-I", "-I"),
+    ("-D", "-D"),
+    ("-U", "-U"),
+];
+
+/// `-f` flags, without `no-` or a value, that change types, arithmetic or predefined macros.
+const DIALECT_FLAGS: &str = "signed-char unsigned-char short-enums short-wchar pack-struct \
+    signed-bitfields unsigned-bitfields openmp openmp-simd openacc freestanding hosted builtin \
+    fast-math finite-math-only fp-contract excess-precision wrapv ms-extensions gnu89-inline \
+    PIC pic PIE pie strict-aliasing dollars-in-identifiers";
+
+/// Starts of flags that concern only messages, outputs, linking or the quality of code.
+const HARMLESS_FLAGS: &str = "-W -g -M -l -L -T -pedantic -pipe -save-temps -static -shared \
+    -rdynamic -nostdlib -nostartfiles -fdiagnostics -fcolor -fmessage -flto -fdata-sections \
+    -ffunction-sections -fstack -fomit-frame -fvisibility -fcommon -fsanitize -fprofile -ftree \
+    -finline -funroll -fexceptions -frtti -funwind -fasynchronous -fdebug -fmacro-prefix -ffile \
+    -fplt -fcf-protection -fmath-errno -fmodules-ts -fdeps -fmodule-mapper -ftest-coverage \
+    --coverage";
+
+/// Flags whose next word is no flag, though it may look like one.
+const FLAGS_WITH_A_WORD: [&str; 9] =
+    ["-o", "-MF", "-MT", "-MQ", "-x", "-Xlinker", "-Xassembler", "-mllvm", "--param"];
+
+/// Programs that stand before the compiler in a command.
+const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
+
+/// The build of `file` in `database`, which is the JSON file or its directory.
+pub fn build_of(file: &Path, database: &Path) -> Result<Build, Diagnostic> {
     let path =
         if database.is_dir() { database.join("compile_commands.json") } else { database.into() };
     let fault = |what: String| {
@@ -30,8 +87,9 @@ pub fn flags_for(file: &Path, database: &Path) -> Result<Vec<OsString>, Diagnost
         )
     };
     let text = std::fs::read(&path).map_err(|error| fault(format!("cannot be read: {error}")))?;
-    let entries: Vec<Entry> = serde_json::from_slice(&text)
-        .map_err(|error| fault(format!("is no compilation database: {error}")))?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'))
+            .map_err(|error| fault(format!("is no compilation database: {error}")))?;
     let (base, wanted) = (path.parent().unwrap_or(Path::new("")), file.canonicalize().ok());
     let is_wanted =
         |entry: &Entry| base.join(&entry.directory).join(&entry.file).canonicalize().ok() == wanted;
@@ -39,27 +97,106 @@ pub fn flags_for(file: &Path, database: &Path) -> Result<Vec<OsString>, Diagnost
     let entry = entry.ok_or_else(|| fault(format!("has no entry for `{}`", file.display())))?;
     let words = entry.arguments.or_else(|| shlex::split(&entry.command?));
     let words = words.ok_or_else(|| fault(format!("has no command for `{}`", file.display())))?;
-    Ok(preprocessing_flags(words, &base.join(entry.directory)))
+    Build::new(words, &base.join(entry.directory)).map_err(fault)
 }
 
-fn preprocessing_flags(words: Vec<String>, directory: &Path) -> Vec<OsString> {
-    let mut flags = Vec::new();
-    let mut words = words.into_iter().skip(1);
-    while let Some(word) = words.next() {
-        if word.starts_with("-std=") || PLAIN_FLAGS.contains(&word.as_str()) {
-            flags.push(word.into());
-        } else if let Some(flag) =
-            PATH_FLAGS.iter().chain(&TEXT_FLAGS).find(|f| word.starts_with(**f))
-        {
-            let joined = Some(word[flag.len()..].to_owned()).filter(|value| !value.is_empty());
-            let Some(value) = joined.or_else(|| words.next()) else { break };
-            let path = directory.join(&value);
-            // `-include` also searches the include path.
-            let is_path = PATH_FLAGS.contains(flag) && (*flag != "-include" || path.exists());
-            let mut whole = OsString::from(flag);
-            whole.push(if is_path { path.into_os_string() } else { value.into() });
-            flags.push(whole);
+impl Build {
+    fn new(words: Vec<String>, directory: &Path) -> Result<Self, String> {
+        let is_launcher = |word: &String| {
+            Path::new(word).file_stem().is_some_and(|name| LAUNCHERS.iter().any(|it| *it == name))
+        };
+        let mut words = words.into_iter().skip_while(is_launcher);
+        let mut build = Self { compiler: words.next().unwrap_or_default(), ..Self::default() };
+        let mut words = unwrapped(words.collect(), directory)?.into_iter();
+        while let Some(word) = words.next() {
+            if let Some((flag, joined)) = value_flag(&word) {
+                let value = joined.map(str::to_owned).or_else(|| words.next());
+                build.add_value(flag, &value.unwrap_or_default(), directory)?;
+            } else if word == "-target" {
+                build.add_flag(format!("--target={}", words.next().unwrap_or_default()));
+            } else if FLAGS_WITH_A_WORD.contains(&word.as_str()) {
+                words.next();
+            } else if word.starts_with('-') {
+                build.add_flag(word);
+            }
+        }
+        Ok(build)
+    }
+
+    fn add_value(&mut self, flag: &str, value: &str, directory: &Path) -> Result<(), String> {
+        let path = directory.join(value);
+        // These two also search the include path.
+        let is_searched = matches!(flag, "-include" | "-imacros")
+            && !path.exists()
+            && value.starts_with(|first: char| first.is_alphanumeric() || first == '_');
+        let mut whole = OsString::from(flag);
+        match flag {
+            "" => return Ok(()),
+            "-D" | "-U" => whole = macro_flag(flag, value).map_err(|why| format!("has {why}"))?,
+            _ if is_searched => whole.push(value),
+            _ => whole.push(as_operand(&path)),
+        }
+        self.preprocessing.push(whole);
+        Ok(())
+    }
+
+    fn add_flag(&mut self, flag: String) {
+        let positive = flag.replacen("-fno-", "-f", 1);
+        let feature = positive.strip_prefix("-f").and_then(|rest| rest.split('=').next());
+        let is_plain = flag.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_=.,+".contains(&it));
+        let is_for_target = ["-m", "-O", "-std=", "--std=", "--target="]
+            .iter()
+            .any(|start| flag.starts_with(start))
+            || ["-ansi", "-pthread", "-nostdinc", "-undef", "-trigraphs"].contains(&flag.as_str())
+            || DIALECT_FLAGS.split_whitespace().any(|known| Some(known) == feature);
+        let is_harmless = ["-c", "-S", "-w", "-v", "-s", "--"].contains(&flag.as_str())
+            || flag.starts_with("-o")
+            || HARMLESS_FLAGS.split_whitespace().any(|start| positive.starts_with(start));
+        if is_for_target && is_plain {
+            self.target.push(flag);
+        } else if !is_harmless {
+            self.dropped.push(flag);
         }
     }
-    flags
+}
+
+/// The flag to pass on, and its value if that is part of `word`.
+fn value_flag(word: &str) -> Option<(&'static str, Option<&str>)> {
+    VALUE_FLAGS.iter().find_map(|&(spelling, flag)| match word.strip_prefix(spelling)? {
+        "" => Some((flag, None)),
+        rest if spelling.starts_with("--") => Some((flag, Some(rest.strip_prefix('=')?))),
+        rest => Some((flag, Some(rest))),
+    })
+}
+
+/// `words` with response files read, and with what is meant for the preprocessor taken out of its
+/// wrapping.
+fn unwrapped(mut words: VecDeque<String>, directory: &Path) -> Result<Vec<String>, String> {
+    let (mut plain, mut files) = (Vec::new(), 0);
+    while let Some(word) = words.pop_front() {
+        let inner = if let Some(name) = word.strip_prefix('@') {
+            files += 1;
+            if files > MAX_RESPONSE_FILES {
+                return Err(format!("names more than {MAX_RESPONSE_FILES} response files"));
+            }
+            response_file(&directory.join(name))
+                .map_err(|why| format!("names the response file `{name}`, which {why}"))?
+        } else if let Some(list) = word.strip_prefix("-Wp,") {
+            list.split(',').map(str::to_owned).collect()
+        } else {
+            plain.extend((word != "-Xpreprocessor" && word != "-Xclang").then_some(word));
+            continue;
+        };
+        inner.into_iter().rev().for_each(|word| words.push_front(word));
+    }
+    Ok(plain)
+}
+
+fn response_file(path: &Path) -> Result<Vec<String>, String> {
+    if !path.is_file() {
+        return Err("is not there".to_owned());
+    }
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    let text = String::from_utf8_lossy(&bytes).replace(['\r', '\u{feff}'], " ");
+    shlex::split(&text).ok_or_else(|| "has a quotation that never ends".to_owned())
 }

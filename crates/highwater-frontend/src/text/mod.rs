@@ -2,6 +2,7 @@
 
 mod align;
 mod compile_commands;
+mod compiler;
 mod lex;
 mod macros;
 mod preprocess;
@@ -10,6 +11,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use align::{Aligner, Expansion};
+pub use compiler::Compiler;
 use highwater_model::Span;
 pub use lex::Kind;
 use lex::Lexer;

@@ -1,14 +1,13 @@
 //! Runs the user's C preprocessor.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use highwater_model::{Diagnostic, Span};
 
-use super::compile_commands;
+use super::compiler::{Compiler, as_operand};
 use crate::{Error, Options};
 
 /// The most bytes that a file may have, before or after preprocessing.
@@ -20,6 +19,8 @@ pub struct Preprocessed {
     pub files: Vec<PathBuf>,
     pub sources: Vec<Vec<u8>>,
     pub is_cpp: bool,
+    /// `None` for a text that was given already preprocessed.
+    pub compiler: Option<Compiler>,
     /// The index of each file by its name in line markers; `None` for a system header.
     names: HashMap<String, Option<u32>>,
 }
@@ -48,7 +49,8 @@ impl Preprocessed {
             vec![text.into()],
             HashMap::from([("text".to_owned(), Some(0))]),
         );
-        Self { output: format!("# 1 \"text\"\n{text}"), files, sources, is_cpp: false, names }
+        let output = format!("# 1 \"text\"\n{text}");
+        Self { output, files, sources, is_cpp: false, compiler: None, names }
     }
 
     pub fn file_named(&self, name: &str) -> Option<u32> {
@@ -93,18 +95,11 @@ fn read_limited(path: &Path) -> std::io::Result<Vec<u8>> {
 pub fn preprocess(path: &Path, options: &Options) -> Result<Preprocessed, Error> {
     let refuse = |diagnostic: Diagnostic| Error::new(vec![diagnostic], vec![path.to_owned()]);
     let source = read_source(path).map_err(refuse)?;
-    let mut flags: Vec<OsString> = Vec::new();
-    for directory in &options.include_dirs {
-        flags.extend(["-I".into(), as_operand(directory).into()]);
-    }
-    if let Some(database) = &options.compile_commands {
-        flags.extend(compile_commands::flags_for(path, database).map_err(refuse)?);
-    }
-    flags.extend(options.defines.iter().map(|definition| format!("-D{definition}").into()));
+    let compiler = Compiler::for_file(path, options)?;
 
     let extension = path.extension().and_then(|extension| extension.to_str());
     let is_cpp = matches!(extension, Some("cpp" | "cc" | "cxx" | "c++" | "C" | "hpp" | "hh"));
-    let run = |language| run_compiler(path, options, language, &flags).map_err(refuse);
+    let run = |language| run_compiler(&compiler, path, language).map_err(refuse);
     let mut output = run(if is_cpp { "c++" } else { "c" })?;
     // A machine with only a C compiler can still read plain C in a C++ file.
     if is_cpp && output.as_ref().is_err_and(|complaints| complaints.contains("cc1plus")) {
@@ -112,7 +107,8 @@ pub fn preprocess(path: &Path, options: &Options) -> Result<Preprocessed, Error>
     }
     let output = output.map_err(|complaints| explain(&complaints, path))?;
     let (files, sources, names) = (vec![path.to_owned()], vec![source], HashMap::new());
-    let mut preprocessed = Preprocessed { output, files, sources, is_cpp, names };
+    let compiler = Some(compiler);
+    let mut preprocessed = Preprocessed { output, files, sources, is_cpp, compiler, names };
     preprocessed.load_included();
     Ok(preprocessed)
 }
@@ -139,33 +135,15 @@ fn read_source(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     Ok(source)
 }
 
-/// A path that the compiler cannot take for an option or a response file, nor name as it does
-/// `<built-in>`.
-fn as_operand(path: &Path) -> PathBuf {
-    let is_special = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@' | b'<', ..]);
-    if is_special { Path::new(".").join(path) } else { path.to_owned() }
-}
-
 /// The compiler's output, or its complaints.
 fn run_compiler(
+    compiler: &Compiler,
     path: &Path,
-    options: &Options,
     language: &str,
-    flags: &[OsString],
 ) -> Result<Result<String, String>, Diagnostic> {
-    let named = options.compiler.clone().or_else(|| std::env::var("CC").ok());
-    let compiler = named.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| "cc".to_owned());
-    let words = shlex::split(&compiler).filter(|words| !words.is_empty());
-    let words = words.filter(|_| !Path::new(&compiler).is_file()).unwrap_or(vec![compiler.clone()]);
-    let failed = |error: std::io::Error| {
-        Diagnostic::new(
-            format!("the C compiler `{compiler}` cannot be run: {error}"),
-            Span::default(),
-        )
-        .with_help("install gcc or clang, or name a compiler in the `CC` environment variable")
-    };
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).args(["-E", "-dD", "-w", "-x", language]).args(flags);
+    let failed = |error: std::io::Error| compiler.not_run(&error);
+    let mut command = compiler.command();
+    command.args(["-E", "-dD", "-w", "-x", language]);
     command.arg(as_operand(path)).env("LC_ALL", "C");
     tracing::debug!(?command, "preprocessing");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
