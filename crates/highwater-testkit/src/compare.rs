@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use highwater_compare::{Comparison, Outcome, Settings, Version, Workshop};
 use highwater_emit::Original;
 use highwater_frontend::Options;
 use highwater_model::Kernel;
@@ -27,7 +28,7 @@ pub struct Source {
 pub enum Scrutiny {
     /// Its outputs are compared.
     Outputs,
-    /// The same on two OpenMP threads.
+    /// The same on several OpenMP threads.
     Threads,
     /// The same under the address and undefined-behaviour sanitizers.
     Sanitized,
@@ -120,37 +121,32 @@ impl Source {
         flags: &[&str],
         [loads, stores]: [u128; 2],
     ) -> Result<()> {
-        const CALLS: u128 = 4;
         let hooks = self.write("hooks", include_bytes!("deferred.h"))?.display().to_string();
+        let totals = format!("-DHIGHWATER_TOTALS={loads},{stores}");
         let text = self.rewritten_text(tiled)?;
         for moment in ["-DEARLIEST", "-DLATEST"] {
-            let report =
-                self.run_testbench(tiled, &[&["-include", &hooks, moment], flags].concat());
-            let (report, expected) = (
-                report.with_context(|| format!("in this output:\n{text}"))?,
-                format!("moved {} {}", CALLS * loads, CALLS * stores),
-            );
-            ensure!(
-                report.trim() == expected,
-                "{report} is not {expected} in this output:\n{text}"
-            );
+            self.agree(text.as_bytes(), &[&["-include", &hooks, moment, &totals], flags].concat())
+                .with_context(|| format!("in this output:\n{text}"))?;
         }
         Ok(())
     }
 
-    /// Builds the testbench of `rewritten` with more `flags`, runs it, and returns its stderr.
-    fn run_testbench(&self, rewritten: &Kernel, flags: &[&str]) -> Result<String> {
+    /// What `highwater compare` finds between this file and `text`, in `workshop`.
+    pub fn outcome(&self, text: &[u8], settings: Settings, workshop: &Workshop) -> Result<Outcome> {
         let reached = highwater_replay::reach(&self.kernel)?;
-        let bench = highwater_emit::testbench(self.original(), rewritten, &reached)?;
-        let (bench, program) = (self.write("bench", &bench)?, self.scratch.path().join("bench"));
-        let linking = ["-w", "-ffunction-sections", "-Wl,--gc-sections", "-lm", "-o"];
-        succeed(self.compiler(&bench).args(flags).args(linking).arg(&program))?;
-        let settings = [
-            ("OMP_NUM_THREADS", "2"),
-            ("OMP_WAIT_POLICY", "passive"),
-            ("ASAN_OPTIONS", "detect_leaks=0"),
-        ];
-        succeed(Command::new(&program).envs(settings))
+        let [old, new] = [&self.text, text].map(|text| Version::new(&self.path, text));
+        let comparison = Comparison::with_settings(&self.kernel, &reached, old, new, settings)?;
+        Ok(workshop.run(&comparison, &|_| self.compiler())?)
+    }
+
+    /// Fails unless `text` is found identical, when both are built with more `flags`.
+    fn agree(&self, text: &[u8], flags: &[&str]) -> Result<()> {
+        let mut settings = Settings::default();
+        (settings.watches_region, settings.trials) = (true, Some(2));
+        match self.outcome(text, settings, &Workshop::new()?.with_flags(["-O0"]).with_flags(flags))? {
+            Outcome::Identical(_) => Ok(()),
+            Outcome::Different(found) => bail!("FAILED: {}\n{}", found.message, found.errors),
+        }
     }
 
     fn check(&self, rewritten: &Kernel, text: &str, scrutiny: Scrutiny) -> Result<()> {
@@ -161,7 +157,7 @@ impl Source {
                 &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             }
         };
-        self.run_testbench(rewritten, flags)?;
+        self.agree(text.as_bytes(), flags)?;
         if scrutiny == Scrutiny::Full {
             let new = self.warnings(&self.write("rewritten", text.as_bytes())?)?;
             ensure!(
@@ -179,20 +175,19 @@ impl Source {
         Ok(path)
     }
 
-    fn compiler(&self, file: &Path) -> Command {
+    fn compiler(&self) -> Command {
         let mut command = Command::new("cc");
         command.args(self.options.defines.iter().map(|define| format!("-D{define}")));
         for directory in &self.options.include_dirs {
             command.arg("-I").arg(directory);
         }
-        command.arg("-pipe").arg(file);
         command
     }
 
     /// The flags of the warnings that `file` raises.
     fn warnings(&self, file: &Path) -> Result<BTreeSet<String>> {
         let report =
-            succeed(self.compiler(file).args(["-Wall", "-Wextra", "-fopenmp", "-S", "-o", "-"]))?;
+            succeed(self.compiler().arg(file).args(["-Wall", "-Wextra", "-fopenmp", "-S", "-o", "-"]))?;
         let flags = report.lines().filter_map(|line| line.rsplit_once("[-W"));
         Ok(flags.map(|(_, flag)| flag.trim_end_matches(']').to_owned()).collect())
     }

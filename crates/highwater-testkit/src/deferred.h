@@ -23,10 +23,16 @@ static void start_transfer(int is_store, void *to, const void *from, long long c
 #endif
 }
 
-__attribute__((destructor)) static void report_transfers(void) {
-  fprintf(stderr, "moved %llu %llu\n", moved[0], moved[1]);
+static void check_totals(void) {
+  static const unsigned long long expected[2] = {HIGHWATER_TOTALS};
+  if (moved[0] != expected[0] || moved[1] != expected[1]) {
+    fprintf(stderr, "moved %llu and %llu, not %llu and %llu\n", moved[0], moved[1], expected[0], expected[1]);
+    abort();
+  }
+  moved[0] = moved[1] = 0;
 }
 
+#define HIGHWATER_RETURNED(is_new) if (is_new) check_totals()
 #define HIGHWATER_LOAD(to, from, count) start_transfer(0, to, from, count, sizeof *(to))
 #define HIGHWATER_STORE(to, from, count) start_transfer(1, to, from, count, sizeof *(to))
 #define HIGHWATER_WAIT() finish_transfers()

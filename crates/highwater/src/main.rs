@@ -2,6 +2,7 @@
 
 mod analyze;
 mod banks;
+mod compare;
 mod contract;
 mod diagnostics;
 mod explore;
@@ -31,7 +32,7 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Finds how much memory a C loop kernel really needs.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done, 1 over --budget, 2 refused.")]
+#[command(version, after_help = "Exit status: 0 done, 1 over --budget or a difference found, 2 refused.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,6 +61,8 @@ enum Command {
     Parallelize(parallelize::Arguments),
     /// Place arrays and order loops so that memory banks can sleep, and simulate the energy.
     Banks(banks::Arguments),
+    /// Build and run two versions of a kernel, and name the first difference.
+    Compare(compare::Arguments),
     /// Write one HTML page with the trace, pictures, mappings and savings, or compare two files.
     Report(report::Arguments),
     #[command(flatten)]
@@ -69,8 +72,9 @@ enum Command {
 /// How a command that gives a result ends.
 #[derive(Clone, Copy)]
 enum Verdict {
-    Done = 0,
-    OverBudget = 1,
+    Done,
+    OverBudget,
+    Different,
 }
 
 const REFUSED: u8 = 2;
@@ -83,7 +87,8 @@ fn main() -> ExitCode {
         .map_err(|error| Failure::plain(format!("cannot start threads: {error}")))
         .and_then(|threads| threads.install(|| run(&cli.command)));
     match result {
-        Ok(verdict) => ExitCode::from(verdict as u8),
+        Ok(Verdict::Done) => ExitCode::SUCCESS,
+        Ok(Verdict::OverBudget | Verdict::Different) => ExitCode::FAILURE,
         Err(failure) => {
             failure.report();
             ExitCode::from(REFUSED)
@@ -101,6 +106,7 @@ fn run(command: &Command) -> Result<Verdict, Failure> {
         Command::Explore(arguments) => explore::run(arguments),
         Command::Tile(arguments) => tile::run(arguments),
         Command::Parallelize(arguments) => parallelize::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Reference(command) => reference::run(command),
         Command::Banks(arguments) => banks::run(arguments),

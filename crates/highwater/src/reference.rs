@@ -36,6 +36,7 @@ pub enum Outcome {
     Tile,
     Parallelize,
     Banks,
+    Compare,
     Report,
 }
 
@@ -58,6 +59,7 @@ impl Outcome {
             Self::Tile => of::<Named<'_, crate::tile::Report>>(),
             Self::Parallelize => of::<Named<'_, parallelize::Report>>(),
             Self::Banks => of::<banks::Report<'_>>(),
+            Self::Compare => of::<Named<'_, crate::compare::Report>>(),
             Self::Report => of::<Named<'_, report::Written>>(),
         }
     }

@@ -1,0 +1,453 @@
+//! The C that follows a version's own text: it sets the inputs, calls the kernel's function, and
+//! shows the outputs to the driver.
+//!
+//! It does so in a function with the same parameters as the kernel's, since there the model's
+//! names and the user's types mean what they should.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use highwater_model::{Cause, ExprKind, Kernel, Refusal, Scope, Site, Variable, VariableId};
+
+use crate::effort::Effort;
+use crate::function::Function;
+use crate::outline::{self, Item, Token};
+use crate::ports::{Port, Ports, Walk, kind_of, reach_structs};
+use crate::{Settings, Side, Version, constants, ranges, stubs};
+
+/// How many elements a pointer gets if only code outside the kernel's region tells its length.
+const SPARE_ELEMENTS: u128 = 1 << 12;
+
+/// The most bytes of inputs and outputs in one call.
+const MOST_BYTES: u128 = 1 << 31;
+
+pub struct Caller<'a> {
+    pub kernel: &'a Kernel,
+    /// Definitions of the data and the functions that the file only declares.
+    pub definitions: String,
+    /// The definition of `highwater_get_plan`.
+    pub plan: String,
+    /// What to put after `#pragma scop`, and before `#pragma endscop`.
+    pub hooks: Option<[String; 2]>,
+    pub elements: f64,
+    pub is_parallel: bool,
+    head: String,
+    /// Declarations that come before the call of the function with that head.
+    records: String,
+    arguments: Vec<String>,
+    inputs: String,
+    results: String,
+}
+
+/// What is known while a [`Caller`] is made.
+struct Survey<'a, 's> {
+    kernel: &'a Kernel,
+    items: &'s [Vec<Item<'a>>; 2],
+    old: &'s Function<'s>,
+    extents: Vec<Vec<u128>>,
+    limits: BTreeMap<usize, u64>,
+    is_assigned: Vec<bool>,
+    ports: Ports,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(kernel: &'a Kernel, reached: &[u128], versions: [Version<'a>; 2], settings: Settings) -> Result<Self, Refusal> {
+        let items = versions.map(|version| outline::items(version.text));
+        // A header that cannot be read again has nothing to tell.
+        let headers: Vec<_> = kernel.files.iter().skip(1).map(|path| std::fs::read(path).unwrap_or_default()).collect();
+        let header_items: Vec<_> = headers.iter().map(|text| outline::items(text)).collect();
+        let home = (kernel.span.file as usize).checked_sub(1).and_then(|at| header_items.get(at));
+        let offset = (kernel.surroundings.function_start as usize).saturating_sub(1);
+        let old = Function::at(home.unwrap_or(&items[0]), &kernel.name, offset).ok_or_else(|| {
+            let message = format!("the parameters of `{}` cannot be found in the file's own text", kernel.name);
+            Refusal::new(Cause::Unsupported, message, kernel.span).with_help("write its definition out, and not through a macro")
+        })?;
+
+        let extents = extents(kernel, reached)?;
+        let (limits, is_assigned) = (ranges::limits(kernel, &extents), assigned(kernel));
+        let mut survey = Survey { kernel, items: &items, old: &old, extents, limits, is_assigned, ports: Ports::default() };
+        let declarations: Vec<_> = items[0].iter().chain(header_items.iter().flatten()).collect();
+        let (mut definitions, undefined) = survey.missing_data(&declarations);
+        let (records, arguments, mut inputs) = survey.parameters();
+        inputs = survey.sizes() + &survey.variables(&undefined) + &inputs + &survey.other_globals();
+        let is_watched = settings.watches_region || arguments.is_empty() || kernel.name == "main";
+        let hooks = survey.hooks().filter(|_| is_watched && home.is_none());
+        let results = survey.results();
+        definitions += &stubs::stubs(kernel, &survey.extents, &survey.is_assigned, &mut survey.ports);
+
+        let is_parallel = versions.iter().map(|version| version.text).chain(headers.iter().map(Vec::as_slice)).any(has_openmp);
+        let elements = survey.ports.elements();
+        let plan = survey.plan(versions, settings, is_parallel);
+        let head = restored_macros(&items[0], &old) + &head(&old);
+        Ok(Self { kernel, definitions, plan, hooks, elements, is_parallel, head, records, arguments, inputs, results })
+    }
+
+    /// The definition of `highwater_call_old` or `highwater_call_new`, which calls `function` once.
+    pub fn call(&self, side: Side, function: &str) -> String {
+        let Self { head, records, inputs, results, .. } = self;
+        let names: Vec<_> = self.kernel.surroundings.parameters.iter().map(|parameter| &*parameter.name).collect();
+        let (names, arguments) = (names.join(", "), self.arguments.join(", "));
+        let (head, is_new) = (head.replace("highwater_surround", &format!("highwater_surround_{side}")), u8::from(side == Side::New));
+        format!(
+            "
+/* The pointer keeps the kernel from being inlined, and the declaration gives it an address. */
+extern __typeof__({function}) {function};
+static __typeof__({function}) *volatile highwater_kernel_{side} = {function};
+
+{head} {{
+{inputs}  highwater_enter();
+  {{
+    __typeof__(HIGHWATER_RESULT(highwater_kernel_{side}({names}))) highwater_result =
+        HIGHWATER_RESULT(highwater_kernel_{side}({names}));
+    highwater_leave();
+    HIGHWATER_RETURNED({is_new});
+    (void)highwater_result;
+{results}  }}
+  highwater_finish();
+}}
+
+HIGHWATER_EXPORT void highwater_call_{side}(void);
+void highwater_call_{side}(void) {{
+{records}#ifdef _OPENMP
+  highwater_set_threads(3);
+#endif
+  highwater_surround_{side}({arguments});
+}}
+"
+        )
+    }
+}
+
+fn has_openmp(text: &[u8]) -> bool {
+    let is_openmp = |token: &Token<'_>| token.directive().starts_with(&["pragma", "omp"]) || token.text.starts_with(b"\"omp ");
+    outline::tokens(text).iter().any(is_openmp)
+}
+
+/// The head of a function with the parameters of `old`, all of which it may set.
+fn head(old: &Function<'_>) -> String {
+    const DROPPED: [&str; 3] = ["const", "register", "static"];
+    let hidden: String = DROPPED.map(|word| format!("#pragma push_macro(\"{word}\")\n#undef {word}\n#define {word}\n")).concat();
+    let restored: String = DROPPED.map(|word| format!("#pragma pop_macro(\"{word}\")\n")).concat();
+    // What a pointer to a pointer reaches must stay `const`, or the call would not compile.
+    let is_deep = |tokens: &[Token<'_>]| tokens.iter().filter(|token| token.is("*") || token.is("[")).count() > 1 && tokens.iter().any(|token| token.is("*"));
+    let mut text = outline::spelled(old.head());
+    for parameter in old.parameters().into_iter().filter(|tokens| is_deep(tokens)) {
+        let (written, last) = (outline::spelled(parameter), parameter.iter().rposition(|token| token.is("*")).unwrap_or(0));
+        let kept = outline::spelled(&parameter[..last]).split(' ').map(|word| if word == "const" { "__const" } else { word }).collect::<Vec<_>>().join(" ");
+        text = text.replace(&written, &format!("{kept} {}", outline::spelled(&parameter[last..])));
+    }
+    format!("static void\n{hidden}highwater_surround{text}\n{restored}")
+}
+
+/// Defines again the macros that are undefined after `old`, as they stood before it.
+fn restored_macros(items: &[Item<'_>], old: &Function<'_>) -> String {
+    let (before, after): (Vec<_>, Vec<_>) = items.iter().map(|item| item.tokens[0]).partition(|token| token.start < old.tokens[0].start);
+    let restore = |token: Token<'_>| {
+        let ["undef", name] = token.directive()[..] else { return None };
+        let definition = before.iter().rfind(|token| token.directive().starts_with(&["define", name]))?;
+        Some(format!("#ifndef {name}\n{}\n#endif\n", String::from_utf8_lossy(definition.text)))
+    };
+    after.into_iter().filter_map(restore).collect()
+}
+
+fn extents(kernel: &Kernel, reached: &[u128]) -> Result<Vec<Vec<u128>>, Refusal> {
+    let of = |(id, variable): (VariableId, &Variable)| {
+        let known = variable.extents.iter().map(|extent| u128::try_from(extent.as_ref()?.constant(kernel)?).ok());
+        let row = known.clone().skip(1).flatten().fold(1, u128::saturating_mul);
+        let open = reached.get(id.0).unwrap_or(&0).div_ceil(row.max(1));
+        let extents: Vec<_> = known.map(|extent| extent.unwrap_or(open)).collect();
+        let bytes = extents.iter().copied().fold(variable.ty.bytes().into(), u128::saturating_mul);
+        let message = || format!("`{}` is larger than the limit of 2 GiB for a comparison", variable.name);
+        (bytes <= MOST_BYTES).then_some(extents).ok_or_else(|| Refusal::new(Cause::Limit, message(), variable.span).with_help("compare at smaller sizes"))
+    };
+    kernel.each_variable().map(of).collect()
+}
+
+fn assigned(kernel: &Kernel) -> Vec<bool> {
+    let mut is_assigned = vec![false; kernel.variables.len()];
+    for statement in &kernel.body {
+        statement.walk_expressions(&mut |part| {
+            if let ExprKind::Assign { target, .. } | ExprKind::Increment { target, .. } = &part.kind {
+                is_assigned[target.variable.0] = true;
+            }
+        });
+    }
+    is_assigned
+}
+
+fn path(variable: &Variable) -> &[String] {
+    variable.declaration.as_ref().map_or(&[], |declaration| &declaration.path)
+}
+
+fn root(variable: &Variable) -> &str {
+    Walk::root(path(variable)).unwrap_or_default()
+}
+
+/// The declarations of the object `name` among `items`, each with its extents as they are written.
+fn declarations_of<'i, 'a: 'i>(items: impl IntoIterator<Item = &'i Item<'a>>, name: &str) -> Vec<(&'i Item<'a>, Vec<&'a [u8]>)> {
+    let named = items.into_iter().filter(|item| item.body.is_none() && item.tokens.iter().any(|token| token.is(name)));
+    let shape = |item: &'i Item<'a>| {
+        let declarator = item.declarators().into_iter().find(|declarator| declarator.name == name)?;
+        Some((item, declarator.shape.iter().map(|token| token.text).collect()))
+    };
+    named.filter_map(shape).collect()
+}
+
+fn is_definition(item: &Item<'_>) -> bool {
+    !item.says("extern") || item.tokens.iter().any(|token| token.is("="))
+}
+
+impl<'a> Survey<'a, '_> {
+    fn is_whole(&self) -> bool {
+        self.kernel.surroundings.function_start == self.kernel.span.start
+    }
+
+    fn walk(&mut self, id: VariableId, is_filled: bool, is_compared: bool) -> Walk {
+        let (variable, extents) = (&self.kernel[id], self.extents[id.0].clone());
+        let texts = extents.iter().map(u128::to_string).collect();
+        let port = self.ports.add(Port {
+            name: variable.name.clone(),
+            is_filled,
+            is_compared,
+            is_written: is_compared && self.is_assigned[id.0],
+            bounds: self.limits.get(&id.0).map(|&most| (0, most)),
+            extents,
+        });
+        Walk { port, kind: Some(kind_of(variable.ty)), path: path(variable).to_vec(), extents: texts }
+    }
+
+    /// Storage for the globals that are only declared, and their names.
+    fn missing_data(&self, items: &[&Item<'_>]) -> (String, BTreeSet<&'a str>) {
+        let kernel = self.kernel;
+        let mut sizes = BTreeMap::new();
+        let outer = kernel.sizes.iter().filter(|size| !size.compile_time);
+        for name in outer.filter_map(|size| Walk::root(std::slice::from_ref(&size.name))) {
+            sizes.insert(name, format!("sizeof {name}"));
+        }
+        for (id, variable) in kernel.each_variable().filter(|(_, variable)| variable.scope == Scope::Global) {
+            let name = root(variable);
+            sizes.insert(name, match self.extents[id.0].first().filter(|_| path(variable)[0] == name) {
+                Some(extent) => format!("{extent} * sizeof {name}[0] + sizeof(void *)"),
+                None => format!("sizeof {name}"),
+            });
+        }
+        sizes.retain(|name, _| {
+            let found = declarations_of(items.iter().copied(), name);
+            !found.is_empty() && !found.iter().any(|(item, _)| is_definition(item))
+        });
+        (sizes.iter().map(|(name, bytes)| stubs::storage(name, bytes)).collect(), sizes.into_keys().collect())
+    }
+
+    /// Sets the sizes that are members of structs, or globals.
+    fn sizes(&self) -> String {
+        let kernel = self.kernel;
+        let in_sight = kernel.sizes.iter().filter(|size| {
+            let name = Walk::root(std::slice::from_ref(&size.name)).unwrap_or_default();
+            let is_parameter = kernel.surroundings.parameters.iter().any(|parameter| parameter.name == name);
+            let is_local = size.span.file == kernel.span.file && size.span.start >= kernel.surroundings.function_start
+                && !size.name.contains(['.', '>']);
+            !size.compile_time && if is_parameter { size.name != name } else { !is_local }
+        });
+        let set = in_sight.filter_map(|size| Some((&size.name, size.value?)));
+        set.map(|(name, value)| format!("  {}HIGHWATER_SET({name}, {value});\n", reach_structs(name, 0))).collect()
+    }
+
+    /// Whether the new version may have done away with the global `variable`, or reshaped it.
+    fn is_private_and_changed(&self, variable: &Variable) -> bool {
+        let [old, new] = [0, 1].map(|side| declarations_of(&self.items[side], root(variable)));
+        let is_kept = old.iter().any(|(_, shape)| new.iter().any(|(_, other)| shape == other));
+        !old.is_empty() && !is_kept && (!variable.visible_after || old.iter().any(|(item, _)| item.says("static")))
+    }
+
+    /// Fills the parameters and the globals of the model, and notes those that are outputs.
+    fn variables(&mut self, undefined: &BTreeSet<&str>) -> String {
+        let mut text = String::new();
+        for (id, variable) in self.kernel.each_variable() {
+            let is_fixed = variable.constant || variable.values.is_some();
+            let is_given = match variable.scope {
+                Scope::Parameter => !is_fixed,
+                Scope::Global if undefined.contains(root(variable)) => true,
+                Scope::Global => !is_fixed && !self.is_private_and_changed(variable),
+                _ => false,
+            };
+            if !is_given || path(variable).is_empty() {
+                continue;
+            }
+            let is_copy = variable.scope == Scope::Parameter && variable.extents.is_empty() && !variable.name.contains('>');
+            let walk = self.walk(id, true, variable.visible_after && !is_copy);
+            // Code around a region may use more of what a pointer reaches than the region does.
+            if let ([name, _, ..], [None, ..], false) = (path(variable), &variable.extents[..], self.is_whole())
+                && name == root(variable)
+            {
+                let rows = self.extents[id.0][0] + SPARE_ELEMENTS / self.extents[id.0][1..].iter().product::<u128>().max(1) + 1;
+                text += &format!("  HIGHWATER_REACH({name}, {rows} * sizeof {name}[0], 2);\n");
+            }
+            text += &walk.text("prepare", Some(1));
+        }
+        text
+    }
+
+    /// The records and the arguments with which the driver calls, and code that gives values to the
+    /// parameters that the model does not hold.
+    fn parameters(&mut self) -> (String, Vec<String>, String) {
+        let kernel = self.kernel;
+        let (mut records, mut arguments, mut text) = (String::new(), Vec::new(), String::new());
+        for parameter in &kernel.surroundings.parameters {
+            let name = &parameter.name;
+            let value = kernel.sizes.iter().find(|size| size.name == *name).and_then(|size| size.value);
+            records.extend(parameter.record.iter().map(|declaration| format!("  {declaration} = {{0}};\n")));
+            arguments.push(if parameter.record.is_some() { name.clone() } else { value.unwrap_or(0).to_string() });
+            let is_modelled = kernel.variables.iter().any(|variable| variable.scope == Scope::Parameter && root(variable) == name);
+            // A pointer that the kernel names and the model does not hold was given as null.
+            let is_null = self.old.mentions(name, |at| (kernel.span.start..kernel.span.end).contains(&(at as u32)));
+            if value.is_none() && !is_modelled && !is_null && parameter.record.is_none() {
+                text += &self.spare_parameter(name);
+            }
+        }
+        (records, arguments, text)
+    }
+
+    /// A parameter that only the code around a region uses, or none. Its values are small, since it
+    /// may be a subscript there.
+    fn spare_parameter(&mut self, name: &str) -> String {
+        let written = self.old.parameters().into_iter().find(|tokens| tokens.iter().any(|token| token.is(name))).unwrap_or_default();
+        let is_number = |word: &str| {
+            ["char", "short", "int", "long", "unsigned", "float", "double"].contains(&word)
+                || word.ends_with("_t") && word.contains("int")
+                || self.kernel.variables.iter().any(|variable| variable.type_name.as_deref() == Some(word))
+        };
+        let stars = written.iter().take_while(|token| !token.is(name)).filter(|token| token.is("*")).count();
+        let brackets = written.iter().filter(|token| token.is("[")).count();
+        let is_array = written.iter().filter_map(|token| token.name()).any(is_number) && stars <= 1 && stars + brackets > 0;
+        let port = Port { name: name.into(), is_filled: true, bounds: Some((1, 3)), ..Port::default() };
+        if !is_array {
+            let port = self.ports.add(port);
+            return format!(
+                "  if (HIGHWATER_KIND({name}) == HIGHWATER_POINTER) highwater_reach(\"{name}\", (void *)&{name}, 1 << 20, 1);\n  \
+                 highwater_fill({port}, HIGHWATER_KIND({name}), (void *)&{name}, sizeof {name}, 1, 0);\n"
+            );
+        }
+        let outermost = written.iter().position(|token| token.is("[")).filter(|_| stars == 0);
+        let outermost = outermost.and_then(|open| written.get(open + 1..outline::closing(written, open)));
+        let is_extent = |token: &&Token<'_>| !["static", "const", "restrict", "__restrict"].iter().any(|word| token.is(word));
+        let outermost = outline::spelled(&outermost.unwrap_or_default().iter().filter(is_extent).copied().collect::<Vec<_>>());
+        let outermost = if outermost.is_empty() { SPARE_ELEMENTS.to_string() } else { format!("({outermost})") };
+        let port = self.ports.add(Port { is_compared: true, extents: vec![1], ..port });
+        spare_walk(port, name, outermost, stars + brackets).text("prepare", Some(1))
+    }
+
+    /// Notes as outputs the numbers and arrays that both files export, and the model does not hold.
+    fn other_globals(&mut self) -> String {
+        let (kernel, items) = (self.kernel, self.items);
+        let is_data = |item: &&Item<'_>| {
+            let is_excluded = ["static", "extern", "typedef", "const", "struct", "union", "enum", "class", "using"].iter().any(|word| item.says(word));
+            item.body.is_none() && !item.is_conditional && !is_excluded && item.tokens.len() > 2
+        };
+        let mut text = String::new();
+        for declarator in items[0].iter().filter(is_data).flat_map(Item::declarators) {
+            let (name, shape) = (declarator.name, declarator.shape);
+            let is_known = kernel.variables.iter().any(|variable| root(variable) == name)
+                || kernel.surroundings.parameters.iter().any(|parameter| parameter.name == name);
+            let kept = declarations_of(items[1].iter().filter(is_data), name);
+            let is_kept = kept.iter().any(|(_, other)| other.iter().copied().eq(shape.iter().map(|token| token.text)));
+            if is_kept && !is_known && !declarator.is_pointer && !shape.iter().any(|token| token.is("(")) {
+                let rank = shape.iter().filter(|token| token.is("[")).count();
+                let port = self.ports.add(Port { name: name.into(), is_compared: true, extents: vec![1; rank.min(1)], ..Port::default() });
+                text += &spare_walk(port, name, format!("sizeof {name} / sizeof {name}[0]"), rank).text("prepare", None);
+            }
+        }
+        text
+    }
+
+    /// Code that sets the locals around the region as it starts, and shows them as it ends.
+    fn hooks(&mut self) -> Option<[String; 2]> {
+        let kernel = self.kernel;
+        self.old.region().filter(|_| !self.is_whole())?;
+        let [new] = &Function::named(&self.items[1], &kernel.name)[..] else { return None };
+        let region = new.region()?;
+        let is_kept = |name: &str| new.mentions(name, |at| at < region.start);
+        let [mut opening, mut closing] = [String::new(), String::new()];
+        for (id, variable) in kernel.each_variable() {
+            let is_outer = match (variable.scope, variable.declaration.as_ref().map(|declaration| &declaration.site)) {
+                (Scope::Local, Some(Site::Shared | Site::Exclusive { .. })) => variable.visible_after || variable.set_before,
+                (Scope::Static, Some(Site::Shared)) => variable.visible_after,
+                _ => false,
+            };
+            if is_outer && !variable.constant && variable.values.is_none() && is_kept(root(variable)) {
+                // A scalar that the code before has set may steer the code after.
+                let is_filled = !variable.set_before || !variable.extents.is_empty();
+                let is_compared = variable.visible_after && self.is_assigned[id.0];
+                let walk = self.walk(id, is_filled, is_compared);
+                opening.extend(is_filled.then(|| walk.text("fill", None)));
+                closing.extend(is_compared.then(|| walk.text("record", None)));
+            }
+        }
+        for control in kernel.controls.iter().filter(|control| control.visible_after && control.declared_outside) {
+            let port = self.ports.add(Port { name: control.name.clone(), ..Port::default() });
+            let walk = Walk { port, kind: Some(kind_of(control.ty)), path: vec![control.name.clone()], extents: Vec::new() };
+            closing.extend(is_kept(&control.name).then(|| walk.text("record", None)));
+        }
+        Some([opening, closing].map(|text| format!("\n{text}")))
+    }
+
+    /// Shows what the function returns.
+    fn results(&mut self) -> String {
+        let kernel = self.kernel;
+        let mut text = String::new();
+        for (id, variable) in kernel.each_variable().filter(|(_, variable)| variable.name.starts_with("return.")) {
+            let mut walk = self.walk(id, false, self.is_assigned[id.0]);
+            let members = walk.path.first().and_then(|first| first.strip_prefix("return")).filter(|_| self.is_assigned[id.0]);
+            if let Some(members) = members {
+                walk.path[0] = format!("highwater_result{members}");
+                text += &walk.text("record", None);
+            }
+        }
+        // Only under its own name does `main` return 0 where it says nothing.
+        if kernel.name != "main" {
+            let result = kernel.surroundings.result.as_ref();
+            let is_written = result.is_some() && !self.ports.has_written();
+            let port = self.ports.add(Port { name: "the result".into(), is_written, ..Port::default() });
+            let walk = Walk { port, kind: result.map(|result| kind_of(result.ty)), path: vec!["highwater_result".into()], extents: Vec::new() };
+            let is_void = self.old.returns_nothing();
+            text.extend((!is_void).then(|| walk.text("record", None)));
+        }
+        text
+    }
+
+    fn plan(&self, [old, new]: [Version<'_>; 2], settings: Settings, is_parallel: bool) -> String {
+        let kernel = self.kernel;
+        let Effort { trials, seconds } = Effort::new(kernel, self.ports.elements());
+        let bytes = |(id, variable): (VariableId, &Variable)| self.extents[id.0].iter().product::<u128>() * u128::from(variable.ty.bytes());
+        let is_owned = |(_, variable): &(_, &Variable)| variable.scope != Scope::Parameter || !variable.visible_after;
+        let owned: u128 = kernel.each_variable().filter(is_owned).map(bytes).sum();
+        let usual = if is_parallel { (8 << 10) + owned } else { 1 << 10 };
+        let allowance = settings.stack_allowance.map_or(usual, u128::from).min(1 << 40);
+        let stack = (2 * owned + allowance.min(1 << 30) + (256 << 20)).next_multiple_of(1 << 20);
+        let constants = constants::compared(kernel, old.text, new.text);
+        let listed: String = constants.iter().map(|value| format!("{value:e}, ")).collect();
+        format!(
+            "
+static const struct highwater_port highwater_ports[] = {{\n{}  {{\"\", 0, 0, 0, {{0}}}}\n}};
+static const double highwater_constants[] = {{{listed}0}};
+HIGHWATER_EXPORT const struct highwater_plan *highwater_get_plan(void);
+const struct highwater_plan *highwater_get_plan(void) {{
+  static const struct highwater_plan highwater_all = {{
+      highwater_ports, {}, highwater_constants, {}, {}, {seconds}, {}, HIGHWATER_SANITIZED, {stack}, {allowance}}};
+  return &highwater_all;
+}}
+",
+            self.ports.entries(),
+            self.ports.len(),
+            constants.len(),
+            settings.trials.unwrap_or(trials).min(1 << 20),
+            u8::from(self.is_whole()),
+        )
+    }
+}
+
+/// The elements of an array of `rank` dimensions, whose inner extents only the compiler knows.
+fn spare_walk(port: usize, name: &str, outermost: String, rank: usize) -> Walk {
+    let inner = (1..rank).map(|depth| format!("sizeof {name}{0} / sizeof {name}{0}[0]", "[0]".repeat(depth)));
+    let extents = std::iter::once(outermost).chain(inner).map(|extent| format!("(highwater_int)({extent})"));
+    let path = std::iter::once(name.to_owned()).chain(std::iter::repeat_n(String::new(), rank));
+    Walk { port, kind: None, path: path.collect(), extents: extents.take(rank).collect() }
+}
