@@ -50,21 +50,44 @@ struct Survey<'a, 's> {
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(kernel: &'a Kernel, reached: &[u128], versions: [Version<'a>; 2], settings: Settings) -> Result<Self, Refusal> {
+    pub fn new(
+        kernel: &'a Kernel,
+        reached: &[u128],
+        versions: [Version<'a>; 2],
+        settings: Settings,
+    ) -> Result<Self, Refusal> {
         let items = versions.map(|version| outline::items(version.text));
         // A header that cannot be read again has nothing to tell.
-        let headers: Vec<_> = kernel.files.iter().skip(1).map(|path| std::fs::read(path).unwrap_or_default()).collect();
+        let headers: Vec<_> = kernel
+            .files
+            .iter()
+            .skip(1)
+            .map(|path| std::fs::read(path).unwrap_or_default())
+            .collect();
         let header_items: Vec<_> = headers.iter().map(|text| outline::items(text)).collect();
         let home = (kernel.span.file as usize).checked_sub(1).and_then(|at| header_items.get(at));
         let offset = (kernel.surroundings.function_start as usize).saturating_sub(1);
-        let old = Function::at(home.unwrap_or(&items[0]), &kernel.name, offset).ok_or_else(|| {
-            let message = format!("the parameters of `{}` cannot be found in the file's own text", kernel.name);
-            Refusal::new(Cause::Unsupported, message, kernel.span).with_help("write its definition out, and not through a macro")
-        })?;
+        let old =
+            Function::at(home.unwrap_or(&items[0]), &kernel.name, offset).ok_or_else(|| {
+                let message = format!(
+                    "the parameters of `{}` cannot be found in the file's own text",
+                    kernel.name
+                );
+                Refusal::new(Cause::Unsupported, message, kernel.span)
+                    .with_help("write its definition out, and not through a macro")
+            })?;
 
         let extents = extents(kernel, reached)?;
         let (limits, is_assigned) = (ranges::limits(kernel, &extents), assigned(kernel));
-        let mut survey = Survey { kernel, items: &items, old: &old, extents, limits, is_assigned, ports: Ports::default() };
+        let mut survey = Survey {
+            kernel,
+            items: &items,
+            old: &old,
+            extents,
+            limits,
+            is_assigned,
+            ports: Ports::default(),
+        };
         let declarations: Vec<_> = items[0].iter().chain(header_items.iter().flatten()).collect();
         let (mut definitions, undefined) = survey.missing_data(&declarations);
         let (records, arguments, mut inputs) = survey.parameters();
@@ -72,21 +95,42 @@ impl<'a> Caller<'a> {
         let is_watched = settings.watches_region || arguments.is_empty() || kernel.name == "main";
         let hooks = survey.hooks().filter(|_| is_watched && home.is_none());
         let results = survey.results();
-        definitions += &stubs::stubs(kernel, &survey.extents, &survey.is_assigned, &mut survey.ports);
+        definitions +=
+            &stubs::stubs(kernel, &survey.extents, &survey.is_assigned, &mut survey.ports);
 
-        let is_parallel = versions.iter().map(|version| version.text).chain(headers.iter().map(Vec::as_slice)).any(has_openmp);
+        let is_parallel = versions
+            .iter()
+            .map(|version| version.text)
+            .chain(headers.iter().map(Vec::as_slice))
+            .any(has_openmp);
         let elements = survey.ports.elements();
         let plan = survey.plan(versions, settings, is_parallel);
         let head = restored_macros(&items[0], &old) + &head(&old);
-        Ok(Self { kernel, definitions, plan, hooks, elements, is_parallel, head, records, arguments, inputs, results })
+        Ok(Self {
+            kernel,
+            definitions,
+            plan,
+            hooks,
+            elements,
+            is_parallel,
+            head,
+            records,
+            arguments,
+            inputs,
+            results,
+        })
     }
 
     /// The definition of `highwater_call_old` or `highwater_call_new`, which calls `function` once.
     pub fn call(&self, side: Side, function: &str) -> String {
         let Self { head, records, inputs, results, .. } = self;
-        let names: Vec<_> = self.kernel.surroundings.parameters.iter().map(|parameter| &*parameter.name).collect();
+        let names: Vec<_> =
+            self.kernel.surroundings.parameters.iter().map(|parameter| &*parameter.name).collect();
         let (names, arguments) = (names.join(", "), self.arguments.join(", "));
-        let (head, is_new) = (head.replace("highwater_surround", &format!("highwater_surround_{side}")), u8::from(side == Side::New));
+        let (head, is_new) = (
+            head.replace("highwater_surround", &format!("highwater_surround_{side}")),
+            u8::from(side == Side::New),
+        );
         format!(
             "
 /* The pointer keeps the kernel from being inlined, and the declaration gives it an address. */
@@ -118,21 +162,35 @@ void highwater_call_{side}(void) {{
 }
 
 fn has_openmp(text: &[u8]) -> bool {
-    let is_openmp = |token: &Token<'_>| token.directive().starts_with(&["pragma", "omp"]) || token.text.starts_with(b"\"omp ");
+    let is_openmp = |token: &Token<'_>| {
+        token.directive().starts_with(&["pragma", "omp"]) || token.text.starts_with(b"\"omp ")
+    };
     outline::tokens(text).iter().any(is_openmp)
 }
 
 /// The head of a function with the parameters of `old`, all of which it may set.
 fn head(old: &Function<'_>) -> String {
     const DROPPED: [&str; 3] = ["const", "register", "static"];
-    let hidden: String = DROPPED.map(|word| format!("#pragma push_macro(\"{word}\")\n#undef {word}\n#define {word}\n")).concat();
+    let hidden: String = DROPPED
+        .map(|word| format!("#pragma push_macro(\"{word}\")\n#undef {word}\n#define {word}\n"))
+        .concat();
     let restored: String = DROPPED.map(|word| format!("#pragma pop_macro(\"{word}\")\n")).concat();
     // What a pointer to a pointer reaches must stay `const`, or the call would not compile.
-    let is_deep = |tokens: &[Token<'_>]| tokens.iter().filter(|token| token.is("*") || token.is("[")).count() > 1 && tokens.iter().any(|token| token.is("*"));
+    let is_deep = |tokens: &[Token<'_>]| {
+        tokens.iter().filter(|token| token.is("*") || token.is("[")).count() > 1
+            && tokens.iter().any(|token| token.is("*"))
+    };
     let mut text = outline::spelled(old.head());
     for parameter in old.parameters().into_iter().filter(|tokens| is_deep(tokens)) {
-        let (written, last) = (outline::spelled(parameter), parameter.iter().rposition(|token| token.is("*")).unwrap_or(0));
-        let kept = outline::spelled(&parameter[..last]).split(' ').map(|word| if word == "const" { "__const" } else { word }).collect::<Vec<_>>().join(" ");
+        let (written, last) = (
+            outline::spelled(parameter),
+            parameter.iter().rposition(|token| token.is("*")).unwrap_or(0),
+        );
+        let kept = outline::spelled(&parameter[..last])
+            .split(' ')
+            .map(|word| if word == "const" { "__const" } else { word })
+            .collect::<Vec<_>>()
+            .join(" ");
         text = text.replace(&written, &format!("{kept} {}", outline::spelled(&parameter[last..])));
     }
     format!("static void\n{hidden}highwater_surround{text}\n{restored}")
@@ -140,10 +198,14 @@ fn head(old: &Function<'_>) -> String {
 
 /// Defines again the macros that are undefined after `old`, as they stood before it.
 fn restored_macros(items: &[Item<'_>], old: &Function<'_>) -> String {
-    let (before, after): (Vec<_>, Vec<_>) = items.iter().map(|item| item.tokens[0]).partition(|token| token.start < old.tokens[0].start);
+    let (before, after): (Vec<_>, Vec<_>) = items
+        .iter()
+        .map(|item| item.tokens[0])
+        .partition(|token| token.start < old.tokens[0].start);
     let restore = |token: Token<'_>| {
         let ["undef", name] = token.directive()[..] else { return None };
-        let definition = before.iter().rfind(|token| token.directive().starts_with(&["define", name]))?;
+        let definition =
+            before.iter().rfind(|token| token.directive().starts_with(&["define", name]))?;
         Some(format!("#ifndef {name}\n{}\n#endif\n", String::from_utf8_lossy(definition.text)))
     };
     after.into_iter().filter_map(restore).collect()
@@ -151,13 +213,20 @@ fn restored_macros(items: &[Item<'_>], old: &Function<'_>) -> String {
 
 fn extents(kernel: &Kernel, reached: &[u128]) -> Result<Vec<Vec<u128>>, Refusal> {
     let of = |(id, variable): (VariableId, &Variable)| {
-        let known = variable.extents.iter().map(|extent| u128::try_from(extent.as_ref()?.constant(kernel)?).ok());
+        let known = variable
+            .extents
+            .iter()
+            .map(|extent| u128::try_from(extent.as_ref()?.constant(kernel)?).ok());
         let row = known.clone().skip(1).flatten().fold(1, u128::saturating_mul);
         let open = reached.get(id.0).unwrap_or(&0).div_ceil(row.max(1));
         let extents: Vec<_> = known.map(|extent| extent.unwrap_or(open)).collect();
         let bytes = extents.iter().copied().fold(variable.ty.bytes().into(), u128::saturating_mul);
-        let message = || format!("`{}` is larger than the limit of 2 GiB for a comparison", variable.name);
-        (bytes <= MOST_BYTES).then_some(extents).ok_or_else(|| Refusal::new(Cause::Limit, message(), variable.span).with_help("compare at smaller sizes"))
+        let message =
+            || format!("`{}` is larger than the limit of 2 GiB for a comparison", variable.name);
+        (bytes <= MOST_BYTES).then_some(extents).ok_or_else(|| {
+            Refusal::new(Cause::Limit, message(), variable.span)
+                .with_help("compare at smaller sizes")
+        })
     };
     kernel.each_variable().map(of).collect()
 }
@@ -166,7 +235,8 @@ fn assigned(kernel: &Kernel) -> Vec<bool> {
     let mut is_assigned = vec![false; kernel.variables.len()];
     for statement in &kernel.body {
         statement.walk_expressions(&mut |part| {
-            if let ExprKind::Assign { target, .. } | ExprKind::Increment { target, .. } = &part.kind {
+            if let ExprKind::Assign { target, .. } | ExprKind::Increment { target, .. } = &part.kind
+            {
                 is_assigned[target.variable.0] = true;
             }
         });
@@ -183,10 +253,16 @@ fn root(variable: &Variable) -> &str {
 }
 
 /// The declarations of the object `name` among `items`, each with its extents as they are written.
-fn declarations_of<'i, 'a: 'i>(items: impl IntoIterator<Item = &'i Item<'a>>, name: &str) -> Vec<(&'i Item<'a>, Vec<&'a [u8]>)> {
-    let named = items.into_iter().filter(|item| item.body.is_none() && item.tokens.iter().any(|token| token.is(name)));
+fn declarations_of<'i, 'a: 'i>(
+    items: impl IntoIterator<Item = &'i Item<'a>>,
+    name: &str,
+) -> Vec<(&'i Item<'a>, Vec<&'a [u8]>)> {
+    let named = items
+        .into_iter()
+        .filter(|item| item.body.is_none() && item.tokens.iter().any(|token| token.is(name)));
     let shape = |item: &'i Item<'a>| {
-        let declarator = item.declarators().into_iter().find(|declarator| declarator.name == name)?;
+        let declarator =
+            item.declarators().into_iter().find(|declarator| declarator.name == name)?;
         Some((item, declarator.shape.iter().map(|token| token.text).collect()))
     };
     named.filter_map(shape).collect()
@@ -212,7 +288,12 @@ impl<'a> Survey<'a, '_> {
             bounds: self.limits.get(&id.0).map(|&most| (0, most)),
             extents,
         });
-        Walk { port, kind: Some(kind_of(variable.ty)), path: path(variable).to_vec(), extents: texts }
+        Walk {
+            port,
+            kind: Some(kind_of(variable.ty)),
+            path: path(variable).to_vec(),
+            extents: texts,
+        }
     }
 
     /// Storage for the globals that are only declared, and their names.
@@ -223,18 +304,26 @@ impl<'a> Survey<'a, '_> {
         for name in outer.filter_map(|size| Walk::root(std::slice::from_ref(&size.name))) {
             sizes.insert(name, format!("sizeof {name}"));
         }
-        for (id, variable) in kernel.each_variable().filter(|(_, variable)| variable.scope == Scope::Global) {
+        for (id, variable) in
+            kernel.each_variable().filter(|(_, variable)| variable.scope == Scope::Global)
+        {
             let name = root(variable);
-            sizes.insert(name, match self.extents[id.0].first().filter(|_| path(variable)[0] == name) {
-                Some(extent) => format!("{extent} * sizeof {name}[0] + sizeof(void *)"),
-                None => format!("sizeof {name}"),
-            });
+            sizes.insert(
+                name,
+                match self.extents[id.0].first().filter(|_| path(variable)[0] == name) {
+                    Some(extent) => format!("{extent} * sizeof {name}[0] + sizeof(void *)"),
+                    None => format!("sizeof {name}"),
+                },
+            );
         }
         sizes.retain(|name, _| {
             let found = declarations_of(items.iter().copied(), name);
             !found.is_empty() && !found.iter().any(|(item, _)| is_definition(item))
         });
-        (sizes.iter().map(|(name, bytes)| stubs::storage(name, bytes)).collect(), sizes.into_keys().collect())
+        (
+            sizes.iter().map(|(name, bytes)| stubs::storage(name, bytes)).collect(),
+            sizes.into_keys().collect(),
+        )
     }
 
     /// Sets the sizes that are members of structs, or globals.
@@ -242,20 +331,27 @@ impl<'a> Survey<'a, '_> {
         let kernel = self.kernel;
         let in_sight = kernel.sizes.iter().filter(|size| {
             let name = Walk::root(std::slice::from_ref(&size.name)).unwrap_or_default();
-            let is_parameter = kernel.surroundings.parameters.iter().any(|parameter| parameter.name == name);
-            let is_local = size.span.file == kernel.span.file && size.span.start >= kernel.surroundings.function_start
+            let is_parameter =
+                kernel.surroundings.parameters.iter().any(|parameter| parameter.name == name);
+            let is_local = size.span.file == kernel.span.file
+                && size.span.start >= kernel.surroundings.function_start
                 && !size.name.contains(['.', '>']);
             !size.compile_time && if is_parameter { size.name != name } else { !is_local }
         });
         let set = in_sight.filter_map(|size| Some((&size.name, size.value?)));
-        set.map(|(name, value)| format!("  {}HIGHWATER_SET({name}, {value});\n", reach_structs(name, 0))).collect()
+        set.map(|(name, value)| {
+            format!("  {}HIGHWATER_SET({name}, {value});\n", reach_structs(name, 0))
+        })
+        .collect()
     }
 
     /// Whether the new version may have done away with the global `variable`, or reshaped it.
     fn is_private_and_changed(&self, variable: &Variable) -> bool {
         let [old, new] = [0, 1].map(|side| declarations_of(&self.items[side], root(variable)));
         let is_kept = old.iter().any(|(_, shape)| new.iter().any(|(_, other)| shape == other));
-        !old.is_empty() && !is_kept && (!variable.visible_after || old.iter().any(|(item, _)| item.says("static")))
+        !old.is_empty()
+            && !is_kept
+            && (!variable.visible_after || old.iter().any(|(item, _)| item.says("static")))
     }
 
     /// Fills the parameters and the globals of the model, and notes those that are outputs.
@@ -272,13 +368,18 @@ impl<'a> Survey<'a, '_> {
             if !is_given || path(variable).is_empty() {
                 continue;
             }
-            let is_copy = variable.scope == Scope::Parameter && variable.extents.is_empty() && !variable.name.contains('>');
+            let is_copy = variable.scope == Scope::Parameter
+                && variable.extents.is_empty()
+                && !variable.name.contains('>');
             let walk = self.walk(id, true, variable.visible_after && !is_copy);
             // Code around a region may use more of what a pointer reaches than the region does.
-            if let ([name, _, ..], [None, ..], false) = (path(variable), &variable.extents[..], self.is_whole())
+            if let ([name, _, ..], [None, ..], false) =
+                (path(variable), &variable.extents[..], self.is_whole())
                 && name == root(variable)
             {
-                let rows = self.extents[id.0][0] + SPARE_ELEMENTS / self.extents[id.0][1..].iter().product::<u128>().max(1) + 1;
+                let rows = self.extents[id.0][0]
+                    + SPARE_ELEMENTS / self.extents[id.0][1..].iter().product::<u128>().max(1)
+                    + 1;
                 text += &format!("  HIGHWATER_REACH({name}, {rows} * sizeof {name}[0], 2);\n");
             }
             text += &walk.text("prepare", Some(1));
@@ -293,12 +394,24 @@ impl<'a> Survey<'a, '_> {
         let (mut records, mut arguments, mut text) = (String::new(), Vec::new(), String::new());
         for parameter in &kernel.surroundings.parameters {
             let name = &parameter.name;
-            let value = kernel.sizes.iter().find(|size| size.name == *name).and_then(|size| size.value);
-            records.extend(parameter.record.iter().map(|declaration| format!("  {declaration} = {{0}};\n")));
-            arguments.push(if parameter.record.is_some() { name.clone() } else { value.unwrap_or(0).to_string() });
-            let is_modelled = kernel.variables.iter().any(|variable| variable.scope == Scope::Parameter && root(variable) == name);
+            let value =
+                kernel.sizes.iter().find(|size| size.name == *name).and_then(|size| size.value);
+            records.extend(
+                parameter.record.iter().map(|declaration| format!("  {declaration} = {{0}};\n")),
+            );
+            arguments.push(if parameter.record.is_some() {
+                name.clone()
+            } else {
+                value.unwrap_or(0).to_string()
+            });
+            let is_modelled = kernel
+                .variables
+                .iter()
+                .any(|variable| variable.scope == Scope::Parameter && root(variable) == name);
             // A pointer that the kernel names and the model does not hold was given as null.
-            let is_null = self.old.mentions(name, |at| (kernel.span.start..kernel.span.end).contains(&(at as u32)));
+            let is_null = self
+                .old
+                .mentions(name, |at| (kernel.span.start..kernel.span.end).contains(&(at as u32)));
             if value.is_none() && !is_modelled && !is_null && parameter.record.is_none() {
                 text += &self.spare_parameter(name);
             }
@@ -309,16 +422,32 @@ impl<'a> Survey<'a, '_> {
     /// A parameter that only the code around a region uses, or none. Its values are small, since it
     /// may be a subscript there.
     fn spare_parameter(&mut self, name: &str) -> String {
-        let written = self.old.parameters().into_iter().find(|tokens| tokens.iter().any(|token| token.is(name))).unwrap_or_default();
+        let written = self
+            .old
+            .parameters()
+            .into_iter()
+            .find(|tokens| tokens.iter().any(|token| token.is(name)))
+            .unwrap_or_default();
         let is_number = |word: &str| {
             ["char", "short", "int", "long", "unsigned", "float", "double"].contains(&word)
                 || word.ends_with("_t") && word.contains("int")
-                || self.kernel.variables.iter().any(|variable| variable.type_name.as_deref() == Some(word))
+                || self
+                    .kernel
+                    .variables
+                    .iter()
+                    .any(|variable| variable.type_name.as_deref() == Some(word))
         };
-        let stars = written.iter().take_while(|token| !token.is(name)).filter(|token| token.is("*")).count();
+        let stars = written
+            .iter()
+            .take_while(|token| !token.is(name))
+            .filter(|token| token.is("*"))
+            .count();
         let brackets = written.iter().filter(|token| token.is("[")).count();
-        let is_array = written.iter().filter_map(|token| token.name()).any(is_number) && stars <= 1 && stars + brackets > 0;
-        let port = Port { name: name.into(), is_filled: true, bounds: Some((1, 3)), ..Port::default() };
+        let is_array = written.iter().filter_map(|token| token.name()).any(is_number)
+            && stars <= 1
+            && stars + brackets > 0;
+        let port =
+            Port { name: name.into(), is_filled: true, bounds: Some((1, 3)), ..Port::default() };
         if !is_array {
             let port = self.ports.add(port);
             return format!(
@@ -327,10 +456,19 @@ impl<'a> Survey<'a, '_> {
             );
         }
         let outermost = written.iter().position(|token| token.is("[")).filter(|_| stars == 0);
-        let outermost = outermost.and_then(|open| written.get(open + 1..outline::closing(written, open)));
-        let is_extent = |token: &&Token<'_>| !["static", "const", "restrict", "__restrict"].iter().any(|word| token.is(word));
-        let outermost = outline::spelled(&outermost.unwrap_or_default().iter().filter(is_extent).copied().collect::<Vec<_>>());
-        let outermost = if outermost.is_empty() { SPARE_ELEMENTS.to_string() } else { format!("({outermost})") };
+        let outermost =
+            outermost.and_then(|open| written.get(open + 1..outline::closing(written, open)));
+        let is_extent = |token: &&Token<'_>| {
+            !["static", "const", "restrict", "__restrict"].iter().any(|word| token.is(word))
+        };
+        let outermost = outline::spelled(
+            &outermost.unwrap_or_default().iter().filter(is_extent).copied().collect::<Vec<_>>(),
+        );
+        let outermost = if outermost.is_empty() {
+            SPARE_ELEMENTS.to_string()
+        } else {
+            format!("({outermost})")
+        };
         let port = self.ports.add(Port { is_compared: true, extents: vec![1], ..port });
         spare_walk(port, name, outermost, stars + brackets).text("prepare", Some(1))
     }
@@ -339,7 +477,11 @@ impl<'a> Survey<'a, '_> {
     fn other_globals(&mut self) -> String {
         let (kernel, items) = (self.kernel, self.items);
         let is_data = |item: &&Item<'_>| {
-            let is_excluded = ["static", "extern", "typedef", "const", "struct", "union", "enum", "class", "using"].iter().any(|word| item.says(word));
+            let is_excluded = [
+                "static", "extern", "typedef", "const", "struct", "union", "enum", "class", "using",
+            ]
+            .iter()
+            .any(|word| item.says(word));
             item.body.is_none() && !item.is_conditional && !is_excluded && item.tokens.len() > 2
         };
         let mut text = String::new();
@@ -348,11 +490,23 @@ impl<'a> Survey<'a, '_> {
             let is_known = kernel.variables.iter().any(|variable| root(variable) == name)
                 || kernel.surroundings.parameters.iter().any(|parameter| parameter.name == name);
             let kept = declarations_of(items[1].iter().filter(is_data), name);
-            let is_kept = kept.iter().any(|(_, other)| other.iter().copied().eq(shape.iter().map(|token| token.text)));
-            if is_kept && !is_known && !declarator.is_pointer && !shape.iter().any(|token| token.is("(")) {
+            let is_kept = kept
+                .iter()
+                .any(|(_, other)| other.iter().copied().eq(shape.iter().map(|token| token.text)));
+            if is_kept
+                && !is_known
+                && !declarator.is_pointer
+                && !shape.iter().any(|token| token.is("("))
+            {
                 let rank = shape.iter().filter(|token| token.is("[")).count();
-                let port = self.ports.add(Port { name: name.into(), is_compared: true, extents: vec![1; rank.min(1)], ..Port::default() });
-                text += &spare_walk(port, name, format!("sizeof {name} / sizeof {name}[0]"), rank).text("prepare", None);
+                let port = self.ports.add(Port {
+                    name: name.into(),
+                    is_compared: true,
+                    extents: vec![1; rank.min(1)],
+                    ..Port::default()
+                });
+                text += &spare_walk(port, name, format!("sizeof {name} / sizeof {name}[0]"), rank)
+                    .text("prepare", None);
             }
         }
         text
@@ -367,12 +521,21 @@ impl<'a> Survey<'a, '_> {
         let is_kept = |name: &str| new.mentions(name, |at| at < region.start);
         let [mut opening, mut closing] = [String::new(), String::new()];
         for (id, variable) in kernel.each_variable() {
-            let is_outer = match (variable.scope, variable.declaration.as_ref().map(|declaration| &declaration.site)) {
-                (Scope::Local, Some(Site::Shared | Site::Exclusive { .. })) => variable.visible_after || variable.set_before,
+            let is_outer = match (
+                variable.scope,
+                variable.declaration.as_ref().map(|declaration| &declaration.site),
+            ) {
+                (Scope::Local, Some(Site::Shared | Site::Exclusive { .. })) => {
+                    variable.visible_after || variable.set_before
+                }
                 (Scope::Static, Some(Site::Shared)) => variable.visible_after,
                 _ => false,
             };
-            if is_outer && !variable.constant && variable.values.is_none() && is_kept(root(variable)) {
+            if is_outer
+                && !variable.constant
+                && variable.values.is_none()
+                && is_kept(root(variable))
+            {
                 // A scalar that the code before has set may steer the code after.
                 let is_filled = !variable.set_before || !variable.extents.is_empty();
                 let is_compared = variable.visible_after && self.is_assigned[id.0];
@@ -381,9 +544,18 @@ impl<'a> Survey<'a, '_> {
                 closing.extend(is_compared.then(|| walk.text("record", None)));
             }
         }
-        for control in kernel.controls.iter().filter(|control| control.visible_after && control.declared_outside) {
+        for control in kernel
+            .controls
+            .iter()
+            .filter(|control| control.visible_after && control.declared_outside)
+        {
             let port = self.ports.add(Port { name: control.name.clone(), ..Port::default() });
-            let walk = Walk { port, kind: Some(kind_of(control.ty)), path: vec![control.name.clone()], extents: Vec::new() };
+            let walk = Walk {
+                port,
+                kind: Some(kind_of(control.ty)),
+                path: vec![control.name.clone()],
+                extents: Vec::new(),
+            };
             closing.extend(is_kept(&control.name).then(|| walk.text("record", None)));
         }
         Some([opening, closing].map(|text| format!("\n{text}")))
@@ -393,9 +565,15 @@ impl<'a> Survey<'a, '_> {
     fn results(&mut self) -> String {
         let kernel = self.kernel;
         let mut text = String::new();
-        for (id, variable) in kernel.each_variable().filter(|(_, variable)| variable.name.starts_with("return.")) {
+        for (id, _) in
+            kernel.each_variable().filter(|(_, variable)| variable.name.starts_with("return."))
+        {
             let mut walk = self.walk(id, false, self.is_assigned[id.0]);
-            let members = walk.path.first().and_then(|first| first.strip_prefix("return")).filter(|_| self.is_assigned[id.0]);
+            let members = walk
+                .path
+                .first()
+                .and_then(|first| first.strip_prefix("return"))
+                .filter(|_| self.is_assigned[id.0]);
             if let Some(members) = members {
                 walk.path[0] = format!("highwater_result{members}");
                 text += &walk.text("record", None);
@@ -405,8 +583,14 @@ impl<'a> Survey<'a, '_> {
         if kernel.name != "main" {
             let result = kernel.surroundings.result.as_ref();
             let is_written = result.is_some() && !self.ports.has_written();
-            let port = self.ports.add(Port { name: "the result".into(), is_written, ..Port::default() });
-            let walk = Walk { port, kind: result.map(|result| kind_of(result.ty)), path: vec!["highwater_result".into()], extents: Vec::new() };
+            let port =
+                self.ports.add(Port { name: "the result".into(), is_written, ..Port::default() });
+            let walk = Walk {
+                port,
+                kind: result.map(|result| kind_of(result.ty)),
+                path: vec!["highwater_result".into()],
+                extents: Vec::new(),
+            };
             let is_void = self.old.returns_nothing();
             text.extend((!is_void).then(|| walk.text("record", None)));
         }
@@ -416,8 +600,12 @@ impl<'a> Survey<'a, '_> {
     fn plan(&self, [old, new]: [Version<'_>; 2], settings: Settings, is_parallel: bool) -> String {
         let kernel = self.kernel;
         let Effort { trials, seconds } = Effort::new(kernel, self.ports.elements());
-        let bytes = |(id, variable): (VariableId, &Variable)| self.extents[id.0].iter().product::<u128>() * u128::from(variable.ty.bytes());
-        let is_owned = |(_, variable): &(_, &Variable)| variable.scope != Scope::Parameter || !variable.visible_after;
+        let bytes = |(id, variable): (VariableId, &Variable)| {
+            self.extents[id.0].iter().product::<u128>() * u128::from(variable.ty.bytes())
+        };
+        let is_owned = |(_, variable): &(_, &Variable)| {
+            variable.scope != Scope::Parameter || !variable.visible_after
+        };
         let owned: u128 = kernel.each_variable().filter(is_owned).map(bytes).sum();
         let usual = if is_parallel { (8 << 10) + owned } else { 1 << 10 };
         let allowance = settings.stack_allowance.map_or(usual, u128::from).min(1 << 40);
@@ -446,8 +634,10 @@ const struct highwater_plan *highwater_get_plan(void) {{
 
 /// The elements of an array of `rank` dimensions, whose inner extents only the compiler knows.
 fn spare_walk(port: usize, name: &str, outermost: String, rank: usize) -> Walk {
-    let inner = (1..rank).map(|depth| format!("sizeof {name}{0} / sizeof {name}{0}[0]", "[0]".repeat(depth)));
-    let extents = std::iter::once(outermost).chain(inner).map(|extent| format!("(highwater_int)({extent})"));
+    let inner = (1..rank)
+        .map(|depth| format!("sizeof {name}{0} / sizeof {name}{0}[0]", "[0]".repeat(depth)));
+    let extents =
+        std::iter::once(outermost).chain(inner).map(|extent| format!("(highwater_int)({extent})"));
     let path = std::iter::once(name.to_owned()).chain(std::iter::repeat_n(String::new(), rank));
     Walk { port, kind: None, path: path.collect(), extents: extents.take(rank).collect() }
 }

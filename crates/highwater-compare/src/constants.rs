@@ -29,8 +29,18 @@ pub fn compared(kernel: &Kernel, old: &[u8], new: &[u8]) -> Vec<f64> {
     };
     kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut note));
     let known = tested_integers(old, kernel.span.start as usize..kernel.span.end as usize);
-    found.extend(tested_integers(old, 0..old.len()).into_iter().filter(|value| !known.contains(value)).take(8));
-    found.extend(tested_integers(new, 0..new.len()).into_iter().filter(|value| !known.contains(value)).take(16));
+    found.extend(
+        tested_integers(old, 0..old.len())
+            .into_iter()
+            .filter(|value| !known.contains(value))
+            .take(8),
+    );
+    found.extend(
+        tested_integers(new, 0..new.len())
+            .into_iter()
+            .filter(|value| !known.contains(value))
+            .take(16),
+    );
     found.retain(|value| value.is_finite());
     found.sort_by(f64::total_cmp);
     found.dedup();
@@ -68,6 +78,7 @@ fn tested_integers(text: &[u8], range: std::ops::Range<usize>) -> Vec<f64> {
 fn integer(token: Token<'_>) -> Option<f64> {
     let text = std::str::from_utf8(token.text).ok()?.to_ascii_lowercase();
     let digits = text.trim_end_matches(['u', 'l']);
-    let value = digits.strip_prefix("0x").map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16));
+    let value =
+        digits.strip_prefix("0x").map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16));
     value.ok().map(|value| value as f64)
 }

@@ -12,7 +12,10 @@ impl Effort {
     /// For a kernel that is given and gives so many `elements` in a call.
     pub fn new(kernel: &Kernel, elements: f64) -> Self {
         let work = operations(kernel, &kernel.body, 16.0) + 4.0 * elements;
-        Self { trials: (4e6 / work).clamp(2.0, 32.0) as u32, seconds: (5.0 + work / 1e6).min(1e5) as u32 }
+        Self {
+            trials: (4e6 / work).clamp(2.0, 32.0) as u32,
+            seconds: (5.0 + work / 1e6).min(1e5) as u32,
+        }
     }
 }
 

@@ -15,13 +15,18 @@ pub struct Function<'a> {
 impl<'a> Function<'a> {
     /// The definition that holds the byte at `offset`.
     pub fn at(items: &[Item<'a>], name: &str, offset: usize) -> Option<Self> {
-        items.iter().find(|item| item.range().contains(&offset)).and_then(|item| Self::new(item, name))
+        items
+            .iter()
+            .find(|item| item.range().contains(&offset))
+            .and_then(|item| Self::new(item, name))
     }
 
     /// The definitions of `name`, of which an `#if` may choose one.
     pub fn named(items: &[Item<'a>], name: &str) -> Vec<Self> {
         let functions = items.iter().filter_map(|item| Self::new(item, name));
-        functions.filter(|function| function.tokens[..function.open].iter().any(|token| token.is(name))).collect()
+        functions
+            .filter(|function| function.tokens[..function.open].iter().any(|token| token.is(name)))
+            .collect()
     }
 
     /// Where a macro makes the name, the parameters are the last thing in parentheses.
@@ -29,7 +34,8 @@ impl<'a> Function<'a> {
         let (tokens, body) = (item.tokens.clone(), item.body?);
         let mut opening = (1..body).filter(|&at| tokens[at].is("("));
         let open = opening.clone().find(|&at| tokens[at - 1].is(name));
-        let open = open.or_else(|| opening.find(|&at| outline::closing(&tokens, at) + 1 == body))?;
+        let open =
+            open.or_else(|| opening.find(|&at| outline::closing(&tokens, at) + 1 == body))?;
         Some(Self { tokens, open, body })
     }
 

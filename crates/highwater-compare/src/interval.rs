@@ -61,7 +61,8 @@ impl Interval {
     }
 
     fn corners(self, other: Self, op: impl Fn(f64, f64) -> f64) -> Self {
-        let pairs = [self.least, self.most].map(|left| [other.least, other.most].map(|right| op(left, right)));
+        let pairs = [self.least, self.most]
+            .map(|left| [other.least, other.most].map(|right| op(left, right)));
         pairs.into_iter().flatten().map(Self::point).fold(Self::EMPTY, Self::join)
     }
 
@@ -83,7 +84,9 @@ impl Interval {
                 Self::new(self.least.max(-most).min(0.0), self.most.min(most).max(0.0))
             }
             BinaryOp::ShiftLeft => self.corners(other, |left, count| left * scale(count)),
-            BinaryOp::ShiftRight => self.corners(other, |left, count| (left / scale(count)).floor()),
+            BinaryOp::ShiftRight => {
+                self.corners(other, |left, count| (left / scale(count)).floor())
+            }
             BinaryOp::BitAnd if are_natural => Self::new(0.0, self.most.min(other.most)),
             BinaryOp::BitAnd if other.least >= 0.0 => Self::new(0.0, other.most),
             BinaryOp::BitAnd if self.least >= 0.0 => Self::new(0.0, self.most),

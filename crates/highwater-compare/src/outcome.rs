@@ -84,17 +84,28 @@ pub enum Error {
 impl Outcome {
     /// Reads what the driver printed.
     pub(crate) fn parse(printed: &str, errors: &str) -> Result<Self, Error> {
-        let lines = |label: &'static str| printed.lines().filter_map(move |line| line.strip_prefix(label));
-        let numbers = |text: &str| text.split(' ').filter_map(|word| word.parse().ok()).collect::<Vec<u64>>();
+        let lines =
+            |label: &'static str| printed.lines().filter_map(move |line| line.strip_prefix(label));
+        let numbers =
+            |text: &str| text.split(' ').filter_map(|word| word.parse().ok()).collect::<Vec<u64>>();
         if let Some(message) = lines("FAILED: ").next() {
             let place = message.split_once(" differs").map_or("the run", |(place, _)| place).into();
-            let call = message.split_once(" in call ").and_then(|(_, rest)| rest.split([':', ' ']).next()?.parse().ok());
+            let call = message
+                .split_once(" in call ")
+                .and_then(|(_, rest)| rest.split([':', ' ']).next()?.parse().ok());
             let values = message.split_once(": ").and_then(|(_, rest)| rest.split_once(" became "));
             let values = values.map(|(old, new)| [old.into(), new.into()]);
-            return Ok(Self::Different(Difference { message: message.into(), place, call, values, errors: errors.trim().into() }));
+            return Ok(Self::Different(Difference {
+                message: message.into(),
+                place,
+                call,
+                values,
+                errors: errors.trim().into(),
+            }));
         }
         if let Some(&[values, calls]) = lines("ok: ").next().map(numbers).as_deref() {
-            let [warnings, notes] = ["warning: ", "note: "].map(|label| lines(label).map(String::from).collect());
+            let [warnings, notes] =
+                ["warning: ", "note: "].map(|label| lines(label).map(String::from).collect());
             return Ok(Self::Identical(Agreement { calls, values, warnings, notes }));
         }
         let reason = lines("cannot compare: ").next().unwrap_or("the driver failed");

@@ -27,7 +27,10 @@ impl Ports {
     }
 
     pub fn elements(&self) -> f64 {
-        let sizes = self.all.iter().map(|port| port.extents.iter().map(|&extent| extent as f64).product::<f64>());
+        let sizes = self
+            .all
+            .iter()
+            .map(|port| port.extents.iter().map(|&extent| extent as f64).product::<f64>());
         sizes.sum()
     }
 
@@ -42,13 +45,18 @@ impl Ports {
     /// The entries of an array of `struct highwater_port`.
     pub fn entries(&self) -> String {
         let entry = |port: &Port| {
-            let uses = u8::from(port.is_filled) + 2 * u8::from(port.is_compared) + 4 * u8::from(port.is_written);
+            let uses = u8::from(port.is_filled)
+                + 2 * u8::from(port.is_compared)
+                + 4 * u8::from(port.is_written);
             let (least, most) = port.bounds.unwrap_or((1, 0));
             let rows: String = match &port.extents[..] {
                 [] => "-1, ".into(),
                 [_, rows @ ..] => rows.iter().take(7).map(|extent| format!("{extent}, ")).collect(),
             };
-            format!("  {{{}, {uses}, {least}, {most}, {{{rows}0}}}},\n", quoted(port.name.as_bytes()))
+            format!(
+                "  {{{}, {uses}, {least}, {most}, {{{rows}0}}}},\n",
+                quoted(port.name.as_bytes())
+            )
         };
         self.all.iter().map(entry).collect()
     }
@@ -76,7 +84,8 @@ pub fn kind_of(ty: Type) -> &'static str {
 
 /// Gives memory to each pointer that `text` follows by `->`, from the offset `from` on.
 pub fn reach_structs(text: &str, from: usize) -> String {
-    let pointers = text.match_indices("->").filter(|(end, _)| *end >= from).map(|(end, _)| &text[..end]);
+    let pointers =
+        text.match_indices("->").filter(|(end, _)| *end >= from).map(|(end, _)| &text[..end]);
     pointers.map(|pointer| format!("HIGHWATER_REACH({pointer}, sizeof *{pointer}, 1); ")).collect()
 }
 
@@ -109,11 +118,14 @@ impl Walk {
         let mut element = self.path.first().cloned().unwrap_or_default();
         let (mut text, mut followed, mut row) = (String::from("  "), 0, "1, 0".to_owned());
         let mut loops = 0;
-        for (dimension, (after, extent)) in self.path.iter().skip(1).zip(&self.extents).enumerate() {
+        for (dimension, (after, extent)) in self.path.iter().skip(1).zip(&self.extents).enumerate()
+        {
             if let Some(closely) = reach {
                 let pointer = without_cast(&element);
                 text += &reach_structs(pointer, followed);
-                text += &format!("HIGHWATER_REACH({pointer}, {extent} * sizeof {element}[0], {closely}); ");
+                text += &format!(
+                    "HIGHWATER_REACH({pointer}, {extent} * sizeof {element}[0], {closely}); "
+                );
             }
             followed = element.len();
             let is_row = dimension + 1 == self.extents.len() && !after.contains("->");
@@ -122,7 +134,9 @@ impl Walk {
                 element += &format!("[0]{after}");
             } else {
                 let index = format!("highwater_{dimension}");
-                text += &format!("{{ highwater_int {index}; for ({index} = 0; {index} < {extent}; {index}++) {{ ");
+                text += &format!(
+                    "{{ highwater_int {index}; for ({index} = 0; {index} < {extent}; {index}++) {{ "
+                );
                 element += &format!("[{index}]{after}");
                 loops += 1;
             }
@@ -130,6 +144,9 @@ impl Walk {
         text.extend(reach.map(|_| reach_structs(&element, followed)));
         let kind = self.kind.map_or(format!("HIGHWATER_KIND({element})"), str::to_owned);
         let port = self.port;
-        text + &format!("highwater_{action}({port}, {kind}, (void *)&{element}, sizeof {element}, {row});") + &" } }".repeat(loops) + "\n"
+        text + &format!(
+            "highwater_{action}({port}, {kind}, (void *)&{element}, sizeof {element}, {row});"
+        ) + &" } }".repeat(loops)
+            + "\n"
     }
 }

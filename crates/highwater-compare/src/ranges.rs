@@ -23,7 +23,8 @@ pub fn limits(kernel: &Kernel, extents: &[Vec<u128>]) -> BTreeMap<usize, u64> {
             }
             _ => None,
         };
-        let mut steering = part.place().into_iter().flat_map(|place| &place.subscripts).chain(shift);
+        let mut steering =
+            part.place().into_iter().flat_map(|place| &place.subscripts).chain(shift);
         is_steered |= steering.any(|index| !index.is_control(kernel));
     };
     kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut note));
@@ -197,9 +198,8 @@ impl<'k> Machine<'k> {
     }
 
     fn assume(&mut self, condition: &'k Expr, holds: bool) {
-        let has_effects = |part: &Expr| {
-            matches!(part.kind, ExprKind::Assign { .. } | ExprKind::Increment { .. })
-        };
+        let has_effects =
+            |part: &Expr| matches!(part.kind, ExprKind::Assign { .. } | ExprKind::Increment { .. });
         match &condition.kind {
             _ if condition.any(&mut |part| has_effects(part)) => {}
             ExprKind::Unary(UnaryOp::Not, operand) => self.assume(operand, !holds),

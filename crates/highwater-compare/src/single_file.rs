@@ -26,7 +26,12 @@ const TRAP_OVERFLOW: &str = "\
 ";
 
 /// `function`'s text, in which `hooks` stand at the ends of its region.
-pub fn with_hooks(text: &[u8], range: std::ops::Range<usize>, function: Option<&Function<'_>>, hooks: Option<&[String; 2]>) -> Vec<u8> {
+pub fn with_hooks(
+    text: &[u8],
+    range: std::ops::Range<usize>,
+    function: Option<&Function<'_>>,
+    hooks: Option<&[String; 2]>,
+) -> Vec<u8> {
     match function.and_then(Function::region).zip(hooks) {
         Some((region, [opening, closing])) => {
             let (before, after) = (&text[range.start..region.start], &text[region.end..range.end]);
@@ -43,14 +48,25 @@ pub fn testbench(comparison: &Comparison<'_>) -> Result<Vec<u8>, Refusal> {
     let offset = (kernel.surroundings.function_start as usize).saturating_sub(1);
     let function = Function::at(&old_items, &kernel.name, offset).filter(|_| kernel.span.file == 0);
     let function = function.ok_or_else(|| {
-        Refusal::new(Cause::Unsupported, "no testbench can be written for a kernel in a header", kernel.span)
+        Refusal::new(
+            Cause::Unsupported,
+            "no testbench can be written for a kernel in a header",
+            kernel.span,
+        )
     })?;
     let (start, end) = (function.tokens[0].start, function.tokens[function.tokens.len() - 1].end());
 
     // Directives inside the kernel must not reach its second version.
     let directives = function.tokens.iter().map(|token| token.directive());
-    let macros: BTreeSet<_> = directives.filter_map(|words| matches!(words[..], ["define" | "undef", _, ..]).then(|| words[1])).collect();
-    let each_macro = |action: &str| macros.iter().map(|name| format!("\n#pragma {action}_macro(\"{name}\")\n")).collect::<String>();
+    let macros: BTreeSet<_> = directives
+        .filter_map(|words| matches!(words[..], ["define" | "undef", _, ..]).then(|| words[1]))
+        .collect();
+    let each_macro = |action: &str| {
+        macros
+            .iter()
+            .map(|name| format!("\n#pragma {action}_macro(\"{name}\")\n"))
+            .collect::<String>()
+    };
 
     let mut text = [HEAD, INTERFACE, DRIVER, TRAP_OVERFLOW].concat().into_bytes();
     text.extend(outline::without_mark(&old.text[..start]));
@@ -60,14 +76,23 @@ pub fn testbench(comparison: &Comparison<'_>) -> Result<Vec<u8>, Refusal> {
 
     let added = added_items(&old_items, &new_items);
     let mut clashing = BTreeSet::from([kernel.name.as_str()]);
-    let known: HashSet<_> = old_items.iter().flat_map(Item::declarators).map(|declarator| declarator.name).collect();
-    clashing.extend(added.iter().flat_map(|item| item.declarators()).map(|declarator| declarator.name).filter(|name| known.contains(name)));
+    let known: HashSet<_> =
+        old_items.iter().flat_map(Item::declarators).map(|declarator| declarator.name).collect();
+    clashing.extend(
+        added
+            .iter()
+            .flat_map(|item| item.declarators())
+            .map(|declarator| declarator.name)
+            .filter(|name| known.contains(name)),
+    );
     text.extend(b"\n\n/* The rewritten version starts here. */\n");
     for name in &clashing {
         text.extend(format!("#pragma push_macro(\"{name}\")\n#undef {name}\n#define {name} highwater_new_{name}\n").bytes());
     }
     for item in &added {
-        let inside = item.body.and_then(|_| Function::named(std::slice::from_ref(*item), &kernel.name).pop());
+        let inside = item
+            .body
+            .and_then(|_| Function::named(std::slice::from_ref(*item), &kernel.name).pop());
         text.extend(with_hooks(new.text, item.range(), inside.as_ref(), hooks));
         text.push(b'\n');
     }
@@ -81,7 +106,8 @@ pub fn testbench(comparison: &Comparison<'_>) -> Result<Vec<u8>, Refusal> {
     text.extend(b"\n/* The rewritten version ends here. */\n");
     text.extend(&old.text[end..]);
 
-    let calls = caller.call(Side::Old, &kernel.name) + &caller.call(Side::New, &format!("highwater_new_{}", kernel.name));
+    let calls = caller.call(Side::Old, &kernel.name)
+        + &caller.call(Side::New, &format!("highwater_new_{}", kernel.name));
     let main = "\n#undef main\nint main(void) { return highwater_drive(highwater_get_plan(), highwater_call_old, highwater_call_new); }\n";
     text.extend(["\n\n", &caller.definitions, &caller.plan, &calls, main].concat().bytes());
     Ok(text)
@@ -98,11 +124,14 @@ fn added_items<'i, 'a>(old: &[Item<'a>], new: &'i [Item<'a>]) -> Vec<&'i Item<'a
     added.retain(|item| {
         let is_part_of = |whole: &Vec<&[u8]>| {
             let mut rest = whole.iter();
-            whole.ends_with(&[b";"]) && item.tokens.iter().all(|token| rest.any(|text| *text == token.text))
+            whole.ends_with(&[b";"])
+                && item.tokens.iter().all(|token| rest.any(|text| *text == token.text))
         };
         let is_declared = |declarator: &outline::Declarator<'_, '_>| {
             let shape = outline::spelled(declarator.shape);
-            old.iter().flat_map(Item::declarators).any(|known| outline::spelled(known.shape) == shape)
+            old.iter()
+                .flat_map(Item::declarators)
+                .any(|known| outline::spelled(known.shape) == shape)
         };
         !(unmatched.iter().any(is_part_of) && item.declarators().iter().all(is_declared))
     });

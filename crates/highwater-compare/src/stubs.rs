@@ -11,7 +11,12 @@ use crate::ports::{Port, Ports, kind_of};
 enum Argument {
     Number(Type),
     /// The address of at least `count` elements.
-    Elements { ty: Type, count: u128, is_read: bool, is_filled: bool },
+    Elements {
+        ty: Type,
+        count: u128,
+        is_read: bool,
+        is_filled: bool,
+    },
     Other,
 }
 
@@ -41,20 +46,35 @@ struct Signature {
 
 /// Each is weak, so that a real definition takes its place if one is linked. `is_assigned` says
 /// which variables the kernel's own statements write.
-pub fn stubs(kernel: &Kernel, extents: &[Vec<u128>], is_assigned: &[bool], ports: &mut Ports) -> String {
+pub fn stubs(
+    kernel: &Kernel,
+    extents: &[Vec<u128>],
+    is_assigned: &[bool],
+    ports: &mut Ports,
+) -> String {
     let describe = |argument: &Expr, declared: Option<&Type>| match &argument.kind {
         ExprKind::Address { place, writable } => {
             let (variable, extents) = (&kernel[place.variable], &extents[place.variable.0]);
-            let is_packed = variable.declaration.iter().all(|declaration| declaration.path.iter().skip(1).all(String::is_empty));
+            let is_packed = variable
+                .declaration
+                .iter()
+                .all(|declaration| declaration.path.iter().skip(1).all(String::is_empty));
             // The elements from the address to the end of the row, or plane, that it starts.
-            let varying = place.subscripts.iter().rposition(|index| index.constant(kernel) != Some(0));
+            let varying =
+                place.subscripts.iter().rposition(|index| index.constant(kernel) != Some(0));
             let count = extents[varying.map_or(0, |at| at + 1)..].iter().product();
             let is_read = variable.set_before || is_assigned[place.variable.0] || !writable;
             let is_filled = *writable && !variable.constant;
-            Argument::Elements { ty: variable.ty, count: if is_packed { count } else { 1 }, is_read, is_filled }
+            Argument::Elements {
+                ty: variable.ty,
+                count: if is_packed { count } else { 1 },
+                is_read,
+                is_filled,
+            }
         }
         _ => {
-            let promoted = if argument.ty == Type::FLOAT { Type::DOUBLE } else { argument.ty.promoted() };
+            let promoted =
+                if argument.ty == Type::FLOAT { Type::DOUBLE } else { argument.ty.promoted() };
             let ty = declared.copied().unwrap_or(promoted);
             if ty.c_name().is_some() { Argument::Number(ty) } else { Argument::Other }
         }
@@ -64,7 +84,11 @@ pub fn stubs(kernel: &Kernel, extents: &[Vec<u128>], is_assigned: &[bool], ports
         let ExprKind::Call { function, arguments, pure } = &call.kind else { return };
         let mut externals = kernel.surroundings.externals.iter();
         let Some((_, declared)) = externals.find(|(name, _)| **name == **function) else { return };
-        let found: Vec<_> = arguments.iter().enumerate().map(|(at, argument)| describe(argument, declared.get(at))).collect();
+        let found: Vec<_> = arguments
+            .iter()
+            .enumerate()
+            .map(|(at, argument)| describe(argument, declared.get(at)))
+            .collect();
         let known = signatures.entry(function.clone()).or_insert_with(|| Signature {
             arguments: found.clone(),
             declared: declared.len(),
@@ -72,7 +96,8 @@ pub fn stubs(kernel: &Kernel, extents: &[Vec<u128>], is_assigned: &[bool], ports
             is_pure: *pure,
         });
         let both = known.arguments.iter().zip(found).enumerate();
-        let both = both.take_while(|(at, (known_one, found))| *at < known.declared || *known_one == found);
+        let both =
+            both.take_while(|(at, (known_one, found))| *at < known.declared || *known_one == found);
         known.arguments = both.map(|(_, (known, found))| known.and(found)).collect();
     };
     kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut add));
@@ -91,14 +116,20 @@ fn stub(function: &str, signature: &Signature, ports: &mut Ports) -> String {
         body += &format!("  highwater_record({port}, HIGHWATER_OTHER, 0, 0, 0, 0);\n");
     }
     for (position, argument) in arguments.iter().enumerate() {
-        let (name, what) = (format!("highwater_{position}"), format!("argument {} of {function}", position + 1));
+        let (name, what) =
+            (format!("highwater_{position}"), format!("argument {} of {function}", position + 1));
         let declared = if let Argument::Number(ty) = argument { c_name(*ty) } else { "void *" };
         parameters.push(format!("{declared} {name}"));
-        let mut visit = |action: &str, name_of_port: &str, ty: Type, address: &str, extents: Vec<u128>| {
-            let (bytes, count) = (ty.bytes(), extents.first().copied().unwrap_or(1));
-            let port = ports.add(Port { name: name_of_port.into(), extents, ..Port::default() });
-            body += &format!("  highwater_{action}({port}, {}, {address}, {bytes}, {count}, {bytes});\n", kind_of(ty));
-        };
+        let mut visit =
+            |action: &str, name_of_port: &str, ty: Type, address: &str, extents: Vec<u128>| {
+                let (bytes, count) = (ty.bytes(), extents.first().copied().unwrap_or(1));
+                let port =
+                    ports.add(Port { name: name_of_port.into(), extents, ..Port::default() });
+                body += &format!(
+                    "  highwater_{action}({port}, {}, {address}, {bytes}, {count}, {bytes});\n",
+                    kind_of(ty)
+                );
+            };
         match *argument {
             Argument::Number(_) if *is_pure => key = format!("({key}) * 3.0 + {name}"),
             Argument::Number(ty) => visit("record", &what, ty, &format!("&{name}"), Vec::new()),
@@ -130,10 +161,14 @@ fn stub(function: &str, signature: &Signature, ports: &mut Ports) -> String {
 /// Zeros under the name of an object that the file declares and does not define.
 pub fn storage(name: &str, bytes: &str) -> String {
     let declaration = format!("char highwater_storage_{name}[{bytes}]");
-    format!("extern {declaration} HIGHWATER_SYMBOL({name});\n__attribute__((weak, aligned(64))) {declaration} = {{0}};\n")
+    format!(
+        "extern {declaration} HIGHWATER_SYMBOL({name});\n__attribute__((weak, aligned(64))) {declaration} = {{0}};\n"
+    )
 }
 
 /// A function of unknown type that does nothing, under the name `symbol`.
 pub fn idle(symbol: &str) -> String {
-    format!("long highwater_idle_{symbol}(void) HIGHWATER_SYMBOL({symbol});\nlong highwater_idle_{symbol}(void) {{ return 0; }}\n")
+    format!(
+        "long highwater_idle_{symbol}(void) HIGHWATER_SYMBOL({symbol});\nlong highwater_idle_{symbol}(void) {{ return 0; }}\n"
+    )
 }

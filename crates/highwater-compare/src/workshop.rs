@@ -39,7 +39,8 @@ fn failed(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Error {
 impl Workshop {
     /// A workshop with no flags of its own.
     pub fn new() -> Result<Self, Error> {
-        let directory = tempfile::tempdir().map_err(failed("no temporary directory can be made"))?;
+        let directory =
+            tempfile::tempdir().map_err(failed("no temporary directory can be made"))?;
         Ok(Self { directory, flags: Vec::new(), built: Mutex::default() })
     }
 
@@ -51,7 +52,11 @@ impl Workshop {
     }
 
     /// Builds and runs both versions. `compiler` gives the command, with its flags, for each.
-    pub fn run(&self, comparison: &Comparison<'_>, compiler: &(dyn Fn(Side) -> Command + Sync)) -> Result<Outcome, Error> {
+    pub fn run(
+        &self,
+        comparison: &Comparison<'_>,
+        compiler: &(dyn Fn(Side) -> Command + Sync),
+    ) -> Result<Outcome, Error> {
         let mut undefined: Vec<String> = Vec::new();
         loop {
             let library = |side| self.library(comparison, side, compiler(side), &undefined);
@@ -63,21 +68,37 @@ impl Workshop {
             let (old, new) = (old?, new?);
             let mut command = Command::new(driver?);
             command.args([&old, &new]).current_dir(self.directory.path()).stdin(Stdio::null());
-            command.env("OMP_WAIT_POLICY", "passive").env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0");
-            let output = command.output().map_err(failed("the compiled program cannot be run here"))?;
-            let [printed, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-            let missing = printed.split_once(": undefined symbol: ").map(|(place, symbol)| (place, symbol.trim()));
+            command
+                .env("OMP_WAIT_POLICY", "passive")
+                .env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0");
+            let output =
+                command.output().map_err(failed("the compiled program cannot be run here"))?;
+            let [printed, errors] =
+                [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+            let missing = printed
+                .split_once(": undefined symbol: ")
+                .map(|(place, symbol)| (place, symbol.trim()));
             match missing {
                 Some((place, symbol)) if !place.contains(&*old.to_string_lossy()) => {
-                    return Err(Error::Compile { side: Side::New, complaints: format!("nothing defines `{symbol}`") });
+                    return Err(Error::Compile {
+                        side: Side::New,
+                        complaints: format!("nothing defines `{symbol}`"),
+                    });
                 }
-                Some((_, symbol)) if undefined.len() < MOST_UNDEFINED && !undefined.iter().any(|known| known == symbol) => {
+                Some((_, symbol))
+                    if undefined.len() < MOST_UNDEFINED
+                        && !undefined.iter().any(|known| known == symbol) =>
+                {
                     undefined.push(symbol.into());
                 }
                 _ => {
                     let mut outcome = Outcome::parse(&printed, &errors)?;
                     if let Outcome::Identical(agreement) = &mut outcome {
-                        let warn = |name| format!("nothing defines `{name}`, so it was taken to be 0 and to do nothing");
+                        let warn = |name| {
+                            format!(
+                                "nothing defines `{name}`, so it was taken to be 0 and to do nothing"
+                            )
+                        };
                         agreement.warnings.extend(undefined.iter().map(warn));
                     }
                     return Ok(outcome);
@@ -88,18 +109,39 @@ impl Workshop {
 
     fn driver(&self, comparison: &Comparison<'_>, mut command: Command) -> Result<PathBuf, Error> {
         let is_large = comparison.caller.elements > 2e4;
-        let flags = self.flags.iter().filter(|flag| flag.as_encoded_bytes().starts_with(b"-f") || flag.as_encoded_bytes().starts_with(b"-m"));
-        command.args(flags).args([if is_large { "-O1" } else { "-O0" }, "-w", "-rdynamic", "-pthread"]);
+        let flags = self.flags.iter().filter(|flag| {
+            flag.as_encoded_bytes().starts_with(b"-f") || flag.as_encoded_bytes().starts_with(b"-m")
+        });
+        command.args(flags).args([
+            if is_large { "-O1" } else { "-O0" },
+            "-w",
+            "-rdynamic",
+            "-pthread",
+        ]);
         let text = [INTERFACE, DRIVER, include_str!("runtime/loader.c")];
-        let built = self.build(command, text.concat().into_bytes(), extension(comparison), &["-ldl".into()])?;
-        built.map_err(|complaints| Error::Undecided(format!("the driver does not compile:\n{complaints}")))
+        let built = self.build(
+            command,
+            text.concat().into_bytes(),
+            extension(comparison),
+            &["-ldl".into()],
+        )?;
+        built.map_err(|complaints| {
+            Error::Undecided(format!("the driver does not compile:\n{complaints}"))
+        })
     }
 
-    fn library(&self, comparison: &Comparison<'_>, side: Side, mut command: Command, undefined: &[String]) -> Result<PathBuf, Error> {
+    fn library(
+        &self,
+        comparison: &Comparison<'_>,
+        side: Side,
+        mut command: Command,
+        undefined: &[String],
+    ) -> Result<PathBuf, Error> {
         let Comparison { versions, caller } = comparison;
         let (version, kernel) = (versions[usize::from(side == Side::New)], caller.kernel);
         for path in [version.path, versions[0].path] {
-            let path = std::path::absolute(path).map_err(failed("the working directory is not known"))?;
+            let path =
+                std::path::absolute(path).map_err(failed("the working directory is not known"))?;
             command.arg("-iquote").arg(path.parent().unwrap_or(&path));
         }
         command.args(["-O1", "-w", "-ffp-contract=off", "-fPIC", "-shared", "-fvisibility=hidden"]);
@@ -114,25 +156,50 @@ impl Workshop {
         };
         let start = version.text.len() - outline::without_mark(version.text).len();
         let name = quoted(version.path.as_os_str().as_encoded_bytes());
-        let mut text = format!("{INTERFACE}#define main highwater_main\n#line 1 {name}\n").into_bytes();
-        text.extend(with_hooks(version.text, start..version.text.len(), function.as_ref(), caller.hooks.as_ref()));
-        text.extend(format!("\n\n#line 1 \"<the code that calls {}>\"\n{}", kernel.name, caller.definitions).bytes());
+        let mut text =
+            format!("{INTERFACE}#define main highwater_main\n#line 1 {name}\n").into_bytes();
+        text.extend(with_hooks(
+            version.text,
+            start..version.text.len(),
+            function.as_ref(),
+            caller.hooks.as_ref(),
+        ));
+        text.extend(
+            format!(
+                "\n\n#line 1 \"<the code that calls {}>\"\n{}",
+                kernel.name, caller.definitions
+            )
+            .bytes(),
+        );
         let tokens = outline::tokens(versions[0].text);
         for symbol in undefined {
-            let is_called = symbol.starts_with("_Z") || tokens.windows(2).any(|pair| pair[0].is(symbol) && pair[1].is("("));
-            text.extend(if is_called { stubs::idle(symbol) } else { stubs::storage(symbol, "1 << 24") }.bytes());
+            let is_called = symbol.starts_with("_Z")
+                || tokens.windows(2).any(|pair| pair[0].is(symbol) && pair[1].is("("));
+            text.extend(
+                if is_called { stubs::idle(symbol) } else { stubs::storage(symbol, "1 << 24") }
+                    .bytes(),
+            );
         }
         text.extend(if side == Side::Old { caller.plan.as_str() } else { "" }.bytes());
         text.extend(caller.call(side, &kernel.name).bytes());
 
         let extension = extension(comparison);
         let mut last = self.flags.clone();
-        last.extend(["-lm".into()].into_iter().chain((extension == "cpp").then(|| "-lstdc++".into())));
-        self.build(command, text, extension, &last)?.map_err(|complaints| Error::Compile { side, complaints })
+        last.extend(
+            ["-lm".into()].into_iter().chain((extension == "cpp").then(|| "-lstdc++".into())),
+        );
+        self.build(command, text, extension, &last)?
+            .map_err(|complaints| Error::Compile { side, complaints })
     }
 
     /// The file that `command` makes of `text`, or the compiler's complaints.
-    fn build(&self, mut command: Command, text: Vec<u8>, extension: &str, last: &[OsString]) -> Result<Result<PathBuf, String>, Error> {
+    fn build(
+        &self,
+        mut command: Command,
+        text: Vec<u8>,
+        extension: &str,
+        last: &[OsString],
+    ) -> Result<Result<PathBuf, String>, Error> {
         let slot = {
             let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
             built.entry((format!("{command:?}"), text.clone())).or_default().clone()
@@ -143,11 +210,13 @@ impl Workshop {
         }
         let unwritable = || failed("a temporary file cannot be written");
         let directory = tempfile::tempdir_in(self.directory.path()).map_err(unwritable())?.keep();
-        let (source, product) = (directory.join("highwater_unit").with_extension(extension), directory.join("built"));
+        let (source, product) =
+            (directory.join("highwater_unit").with_extension(extension), directory.join("built"));
         std::fs::write(&source, text).map_err(unwritable())?;
         command.arg("-pipe").arg(&source).args(last).arg("-o").arg(&product).stdin(Stdio::null());
         tracing::debug!(?command, "compiling");
-        let action = format!("the compiler `{}` cannot be run", Path::new(command.get_program()).display());
+        let action =
+            format!("the compiler `{}` cannot be run", Path::new(command.get_program()).display());
         let output = command.output().map_err(failed(action))?;
         if !output.status.success() {
             let complaints = String::from_utf8_lossy(&output.stderr);
@@ -158,6 +227,11 @@ impl Workshop {
 }
 
 fn extension(comparison: &Comparison<'_>) -> &'static str {
-    let extension = comparison.versions[0].path.extension().and_then(|extension| extension.to_str());
-    if matches!(extension, Some("cpp" | "cc" | "cxx" | "c++" | "C" | "hpp" | "hh")) { "cpp" } else { "c" }
+    let extension =
+        comparison.versions[0].path.extension().and_then(|extension| extension.to_str());
+    if matches!(extension, Some("cpp" | "cc" | "cxx" | "c++" | "C" | "hpp" | "hh")) {
+        "cpp"
+    } else {
+        "c"
+    }
 }

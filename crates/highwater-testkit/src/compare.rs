@@ -143,7 +143,11 @@ impl Source {
     fn agree(&self, text: &[u8], flags: &[&str]) -> Result<()> {
         let mut settings = Settings::default();
         (settings.watches_region, settings.trials) = (true, Some(2));
-        match self.outcome(text, settings, &Workshop::new()?.with_flags(["-O0"]).with_flags(flags))? {
+        match self.outcome(
+            text,
+            settings,
+            &Workshop::new()?.with_flags(["-O0"]).with_flags(flags),
+        )? {
             Outcome::Identical(_) => Ok(()),
             Outcome::Different(found) => bail!("FAILED: {}\n{}", found.message, found.errors),
         }
@@ -186,8 +190,9 @@ impl Source {
 
     /// The flags of the warnings that `file` raises.
     fn warnings(&self, file: &Path) -> Result<BTreeSet<String>> {
-        let report =
-            succeed(self.compiler().arg(file).args(["-Wall", "-Wextra", "-fopenmp", "-S", "-o", "-"]))?;
+        let report = succeed(
+            self.compiler().arg(file).args(["-Wall", "-Wextra", "-fopenmp", "-S", "-o", "-"]),
+        )?;
         let flags = report.lines().filter_map(|line| line.rsplit_once("[-W"));
         Ok(flags.map(|(_, flag)| flag.trim_end_matches(']').to_owned()).collect())
     }

@@ -63,7 +63,8 @@ struct Difference {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    let failure = |reason: String| Failure::plain(format!("cannot read {}: {reason}", path.display()));
+    let failure =
+        |reason: String| Failure::plain(format!("cannot read {}: {reason}", path.display()));
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(failure("it is not a regular file".into()));
     }
@@ -81,31 +82,53 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let reached = highwater_replay::reach(&kernel).map_err(refused)?;
     let mut settings = Settings::default();
     settings.trials = arguments.trials;
-    settings.stack_allowance = arguments.stack_allowance.map(|bytes| bytes.try_into().unwrap_or(u64::MAX));
+    settings.stack_allowance =
+        arguments.stack_allowance.map(|bytes| bytes.try_into().unwrap_or(u64::MAX));
     let (old, new) = (Version::new(path, &old), Version::new(&arguments.new, &new));
-    let comparison = Comparison::with_settings(&kernel, &reached, old, new, settings).map_err(refused)?;
-    let compiler = arguments.kernel.compiler()?;
+    let comparison =
+        Comparison::with_settings(&kernel, &reached, old, new, settings).map_err(refused)?;
     let outcome = Workshop::new()
-        .and_then(|workshop| workshop.with_flags(&arguments.flags).run(&comparison, &|_| compiler.command()))
+        .and_then(|workshop| {
+            workshop.with_flags(&arguments.flags).run(&comparison, &|_| arguments.kernel.compiler())
+        })
         .map_err(|error| Failure::plain(error.to_string()))?;
 
     let (report, text, remarks) = match outcome {
         Outcome::Identical(found) => {
-            let (values, calls) = (units::counted(found.values.into(), "value"), units::counted(found.calls.into(), "call"));
+            let (values, calls) = (
+                units::counted(found.values.into(), "value"),
+                units::counted(found.calls.into(), "call"),
+            );
             let notes: String = found.notes.iter().map(|note| format!("  {note}\n")).collect();
-            let (remarks, text) = (found.warnings.clone(), format!("identical: {values} over {calls}\n{notes}"));
-            let (calls, values, warnings, notes) = (Some(found.calls), Some(found.values), found.warnings, found.notes);
-            (Report { identical: true, difference: None, calls, values, warnings, notes }, text, remarks)
+            let (remarks, text) =
+                (found.warnings.clone(), format!("identical: {values} over {calls}\n{notes}"));
+            let (calls, values, warnings, notes) =
+                (Some(found.calls), Some(found.values), found.warnings, found.notes);
+            (
+                Report { identical: true, difference: None, calls, values, warnings, notes },
+                text,
+                remarks,
+            )
         }
         Outcome::Different(found) => {
             let text = format!("{}\n", found.message);
-            let remarks = Vec::from_iter((!found.errors.is_empty()).then(|| format!("the new version wrote:\n{}", found.errors)));
+            let remarks = Vec::from_iter(
+                (!found.errors.is_empty())
+                    .then(|| format!("the new version wrote:\n{}", found.errors)),
+            );
             let [old, new] = found.values.map_or([None, None], |values| values.map(Some));
-            let difference = Difference { message: found.message, place: found.place, call: found.call, old, new };
+            let difference = Difference {
+                message: found.message,
+                place: found.place,
+                call: found.call,
+                old,
+                new,
+            };
             (Report { difference: Some(difference), ..Report::default() }, text, remarks)
         }
     };
-    let remarks: Vec<_> = remarks.into_iter().map(|remark| Diagnostic::new(remark, Span::default())).collect();
+    let remarks: Vec<_> =
+        remarks.into_iter().map(|remark| Diagnostic::new(remark, Span::default())).collect();
     diagnostics::warn(&remarks, &[]);
     let verdict = if report.identical { Verdict::Done } else { Verdict::Different };
     match arguments.kernel.format {

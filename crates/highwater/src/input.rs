@@ -70,6 +70,18 @@ impl KernelArguments {
         Self { file: file.to_owned(), ..self.clone() }
     }
 
+    /// The C compiler, with the file's flags.
+    pub fn compiler(&self) -> std::process::Command {
+        let named = std::env::var("CC").unwrap_or_default();
+        let mut words = named.split_whitespace();
+        let mut command = std::process::Command::new(words.next().unwrap_or("cc"));
+        command.args(words).args(self.defines.iter().map(|define| format!("-D{define}")));
+        for directory in &self.include_dirs {
+            command.arg("-I").arg(std::path::Path::new(".").join(directory));
+        }
+        command
+    }
+
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.include_dirs.clone_from(&self.include_dirs);

@@ -32,7 +32,10 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Finds how much memory a C loop kernel really needs.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done, 1 over --budget or a difference found, 2 refused.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 over --budget or a difference found, 2 refused."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
