@@ -11,7 +11,7 @@ use highwater_model::{Cause, ExprKind, Kernel, Refusal, Scope, Site, Variable, V
 use crate::effort::Effort;
 use crate::function::Function;
 use crate::outline::{self, Item, Token};
-use crate::ports::{Port, Ports, Walk, kind_of, reach_structs};
+use crate::ports::{Port, Ports, Walk, kind_of, reach_structs, without_cast};
 use crate::{Settings, Side, Version, constants, ranges, stubs};
 
 /// How many elements a pointer gets if only code outside the kernel's region tells its length.
@@ -91,7 +91,11 @@ impl<'a> Caller<'a> {
         let declarations: Vec<_> = items[0].iter().chain(header_items.iter().flatten()).collect();
         let (mut definitions, undefined) = survey.missing_data(&declarations);
         let (records, arguments, mut inputs) = survey.parameters();
-        inputs = survey.sizes() + &survey.variables(&undefined) + &inputs + &survey.other_globals();
+        inputs = survey.sizes()
+            + &survey.variables(&undefined)
+            + &inputs
+            + &survey.other_globals()
+            + &survey.tested_pointers();
         let is_watched = settings.watches_region || arguments.is_empty() || kernel.name == "main";
         let hooks = survey.hooks().filter(|_| is_watched && home.is_none());
         let results = survey.results();
@@ -244,6 +248,11 @@ fn assigned(kernel: &Kernel) -> Vec<bool> {
     is_assigned
 }
 
+/// `p`, for the size that says whether it is null.
+fn tested_pointer(size: &str) -> Option<&str> {
+    size.strip_prefix('(')?.strip_suffix(" != 0)")
+}
+
 fn path(variable: &Variable) -> &[String] {
     variable.declaration.as_ref().map_or(&[], |declaration| &declaration.path)
 }
@@ -275,6 +284,14 @@ fn is_definition(item: &Item<'_>) -> bool {
 impl<'a> Survey<'a, '_> {
     fn is_whole(&self) -> bool {
         self.kernel.surroundings.function_start == self.kernel.span.start
+    }
+
+    /// Whether `text` is a pointer that is given as null, or is reached through one.
+    fn is_null(&self, text: &str) -> bool {
+        let nulls = self.kernel.sizes.iter().filter(|size| size.value == Some(0));
+        let mut rests =
+            nulls.filter_map(|size| without_cast(text).strip_prefix(tested_pointer(&size.name)?));
+        rests.any(|rest| rest.is_empty() || rest.starts_with("->"))
     }
 
     fn walk(&mut self, id: VariableId, is_filled: bool, is_compared: bool) -> Walk {
@@ -338,11 +355,20 @@ impl<'a> Survey<'a, '_> {
                 && !size.name.contains(['.', '>']);
             !size.compile_time && if is_parameter { size.name != name } else { !is_local }
         });
-        let set = in_sight.filter_map(|size| Some((&size.name, size.value?)));
+        let numbers = in_sight.filter(|size| tested_pointer(&size.name).is_none());
+        let set = numbers.filter_map(|size| Some((&size.name, size.value?)));
         set.map(|(name, value)| {
             format!("  {}HIGHWATER_SET({name}, {value});\n", reach_structs(name, 0))
         })
         .collect()
+    }
+
+    /// Gives memory to the pointers that the kernel only tests, and takes not to be null.
+    fn tested_pointers(&self) -> String {
+        let given = self.kernel.sizes.iter().filter(|size| size.value == Some(1));
+        let reach =
+            |name| format!("  {}HIGHWATER_REACH({name}, 1 << 16, 1);\n", reach_structs(name, 0));
+        given.filter_map(|size| tested_pointer(&size.name)).map(reach).collect()
     }
 
     /// Whether the new version may have done away with the global `variable`, or reshaped it.
@@ -365,7 +391,7 @@ impl<'a> Survey<'a, '_> {
                 Scope::Global => !is_fixed && !self.is_private_and_changed(variable),
                 _ => false,
             };
-            if !is_given || path(variable).is_empty() {
+            if !is_given || path(variable).first().is_none_or(|start| self.is_null(start)) {
                 continue;
             }
             let is_copy = variable.scope == Scope::Parameter
@@ -408,11 +434,8 @@ impl<'a> Survey<'a, '_> {
                 .variables
                 .iter()
                 .any(|variable| variable.scope == Scope::Parameter && root(variable) == name);
-            // A pointer that the kernel names and the model does not hold was given as null.
-            let is_null = self
-                .old
-                .mentions(name, |at| (kernel.span.start..kernel.span.end).contains(&(at as u32)));
-            if value.is_none() && !is_modelled && !is_null && parameter.record.is_none() {
+            if value.is_none() && !is_modelled && !self.is_null(name) && parameter.record.is_none()
+            {
                 text += &self.spare_parameter(name);
             }
         }

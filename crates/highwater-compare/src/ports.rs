@@ -90,7 +90,7 @@ pub fn reach_structs(text: &str, from: usize) -> String {
 }
 
 /// `p` for `((float *)p)`, which is how a `void *` is reached. Any other text stays as it is.
-fn without_cast(text: &str) -> &str {
+pub fn without_cast(text: &str) -> &str {
     let cast = text.strip_prefix("((").and_then(|rest| rest.strip_suffix(')')?.rsplit_once(')'));
     cast.map_or(text, |(_, pointer)| pointer)
 }

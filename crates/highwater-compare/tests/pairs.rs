@@ -32,7 +32,8 @@ impl File {
     fn with<T>(&self, from: &str, to: &str, act: impl FnOnce(&Comparison<'_>) -> T) -> T {
         assert!(self.text.contains(from), "{from}");
         let new = self.text.replace(from, to);
-        let [old, new] = [&self.text, &new].map(|text| Version::new(&self.kernel.files[0], text.as_bytes()));
+        let [old, new] =
+            [&self.text, &new].map(|text| Version::new(&self.kernel.files[0], text.as_bytes()));
         let reached = highwater_replay::reach(&self.kernel).unwrap();
         act(&Comparison::new(&self.kernel, &reached, old, new).unwrap())
     }
@@ -45,8 +46,15 @@ impl File {
     fn testbench(&self, from: &str, to: &str, flags: &[&str]) -> String {
         let program = self.directory.path().join("bench");
         let source = program.with_extension(self.kernel.files[0].extension().unwrap());
-        std::fs::write(&source, self.with(from, to, |comparison| comparison.testbench().unwrap())).unwrap();
-        let built = Command::new("cc").args(flags).arg(&source).args(["-lm", "-o"]).arg(&program).output().unwrap();
+        std::fs::write(&source, self.with(from, to, |comparison| comparison.testbench().unwrap()))
+            .unwrap();
+        let built = Command::new("cc")
+            .args(flags)
+            .arg(&source)
+            .args(["-lm", "-o"])
+            .arg(&program)
+            .output()
+            .unwrap();
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
         String::from_utf8(Command::new(program).output().unwrap().stdout).unwrap()
     }
@@ -61,7 +69,8 @@ impl File {
 
     fn differs(&self, from: &str, to: &str, place: &str) {
         let outcome = self.run(from, to);
-        let is_it = matches!(&outcome, Ok(Outcome::Different(found)) if found.place.starts_with(place));
+        let is_it =
+            matches!(&outcome, Ok(Outcome::Different(found)) if found.place.starts_with(place));
         assert!(is_it, "{from} as {to}: {outcome:?}");
     }
 
@@ -105,14 +114,23 @@ fn only_what_overflows_divides_or_indexes_is_narrowed() {
            }
          }",
     );
-    let notes = file.agrees("int square = a[i] * a[i]", "long long square = (long long)a[i] * a[i]");
-    assert!(notes.iter().any(|note| note.contains("`a`")) && !notes.iter().any(|note| note.contains("`free`")), "{notes:?}");
+    let notes =
+        file.agrees("int square = a[i] * a[i]", "long long square = (long long)a[i] * a[i]");
+    assert!(
+        notes.iter().any(|note| note.contains("`a`"))
+            && !notes.iter().any(|note| note.contains("`free`")),
+        "{notes:?}"
+    );
     file.differs("at[i] / 4", "at[i] / 4 % 19", "out[");
     file.differs("1u << by[i]", "1u << by[i] % 31", "out[");
     file.differs("free[i] > 1 << 30", "0", "out[");
     let sanitized = file.testbench("", "", &["-fsanitize=address,undefined"]);
     assert!(sanitized.contains("ok: "), "{sanitized}");
-    let widened = file.testbench("int square = a[i] * a[i]", "long long square = (long long)a[i] * a[i]", &[]);
+    let widened = file.testbench(
+        "int square = a[i] * a[i]",
+        "long long square = (long long)a[i] * a[i]",
+        &[],
+    );
     assert!(widened.contains("ok: "), "{widened}");
 }
 
@@ -144,6 +162,7 @@ fn structs_pointers_results_and_globals_are_compared() {
         ["s->c[i]", "s->c[i % 4]", "s->gain"],
         ["raw)[3]", "raw)[2]", "counter"],
         [": p.a", ": 1", "m[2][1]"],
+        ["r.b[1] = p.b[0]", "r.b[1] = p.b[1]", "return.b[1]"],
         ["return r", "elsewhere[2][1] = 1; return r", "elsewhere"],
         ["return r", "s->untouched = 1; return r", "a part of *s"],
         ["return r", "s->c++; return r", "the pointer s->c"],
@@ -193,7 +212,10 @@ fn code_around_a_region_runs_too() {
            return out[7] = t[6];
          }",
     );
-    assert_eq!(file.agrees("", "").len(), 1);
+    assert_eq!(
+        file.agrees("", ""),
+        ["nothing defines `note`, so it was taken to be 0 and to do nothing"]
+    );
     file.differs("t[5] / scale", "t[5]", "extra");
     file.differs("out[7] = t[6]", "t[6]", "a part of *out");
     File::new("void k(void) { int a[4], b[4];\n#pragma scop\nfor (int i = 0; i < 4; i++) b[i] = a[3 - i];\n#pragma endscop\n(void)b; }")
@@ -202,7 +224,9 @@ fn code_around_a_region_runs_too() {
 
 #[test]
 fn the_new_version_gets_little_more_stack() {
-    let file = File::new("void k(const int in[4000], int out[4000]) { for (int i = 0; i < 4000; i++) { volatile int t[1]; t[0] = in[i]; out[i] = t[0]; } }");
+    let file = File::new(
+        "void k(const int in[4000], int out[4000]) { for (int i = 0; i < 4000; i++) { volatile int t[1]; t[0] = in[i]; out[i] = t[0]; } }",
+    );
     let larger = |size: u32| format!("t[{size}]; t[0]");
     file.agrees("t[1]; t[0]", &larger(200));
     for size in [400, 100_000] {
@@ -213,19 +237,30 @@ fn the_new_version_gets_little_more_stack() {
 
 #[test]
 fn parallel_code_runs_on_several_threads() {
-    let file = File::new("_Thread_local int gain;\nvoid k(const short in[9], int out[9]) {\n/**/\nfor (int i = 0; i < 9; i++) out[i] = in[i] ^ gain; }");
+    let file = File::new(
+        "_Thread_local int gain;\nvoid k(const short in[9], int out[9]) {\n/**/\nfor (int i = 0; i < 9; i++) out[i] = in[i] ^ gain; }",
+    );
     file.differs("/**/", "#pragma omp parallel for", "out[");
-    file.agrees("/**/", "int copy = gain;\n#define gain copy\n#pragma omp parallel for");
+    file.agrees("/**/", "int copy = gain, gain = copy;\n#pragma omp parallel for");
 }
 
 #[test]
 fn a_blind_or_impossible_comparison_says_so() {
-    let file = File::new("void k(const unsigned char in[8], int out[9]) { for (int i = 0; i < 8; i++) out[i] = in[i] >> 8; }");
+    let file = File::new(
+        "void k(const unsigned char in[8], int out[9]) { for (int i = 0; i < 8; i++) out[i] = in[i] >> 8; }",
+    );
     assert!(file.agrees("", "")[0].contains("`out` never varied"));
     assert!(matches!(file.run(">> 8", ">>"), Err(Error::Compile { side: Side::New, .. })));
-    assert!(matches!(file.run("in[i] >> 8", "nowhere(i)"), Err(Error::Compile { side: Side::New, .. })));
-    let unset = File::new("void k(int out[8]) { volatile int t[64]; for (int i = 0; i < 8; i++) out[i] = t[i]; }");
-    assert!(matches!(unset.run("= t[i]", "= 0"), Err(Error::Undecided(reason)) if reason.contains("unset")));
+    assert!(matches!(
+        file.run("in[i] >> 8", "nowhere(i)"),
+        Err(Error::Compile { side: Side::New, .. })
+    ));
+    let unset = File::new(
+        "void k(int out[8]) { volatile int t[64]; for (int i = 0; i < 8; i++) out[i] = t[i]; }",
+    );
+    assert!(
+        matches!(unset.run("= t[i]", "= 0"), Err(Error::Undecided(reason)) if reason.contains("unset"))
+    );
 }
 
 #[test]

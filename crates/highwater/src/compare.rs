@@ -87,9 +87,10 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let (old, new) = (Version::new(path, &old), Version::new(&arguments.new, &new));
     let comparison =
         Comparison::with_settings(&kernel, &reached, old, new, settings).map_err(refused)?;
+    let compiler = arguments.kernel.compiler()?;
     let outcome = Workshop::new()
         .and_then(|workshop| {
-            workshop.with_flags(&arguments.flags).run(&comparison, &|_| arguments.kernel.compiler())
+            workshop.with_flags(&arguments.flags).run(&comparison, &|_| compiler.command())
         })
         .map_err(|error| Failure::plain(error.to_string()))?;
 

@@ -7,6 +7,7 @@ use highwater_frontend::Options;
 use highwater_model::{Diagnostic, Kernel, Size};
 
 use crate::diagnostics::{self, Failure};
+use crate::files;
 use crate::output::Format;
 
 #[derive(Args, Clone)]
@@ -71,15 +72,9 @@ impl KernelArguments {
     }
 
     /// The C compiler, with the file's flags.
-    pub fn compiler(&self) -> std::process::Command {
-        let named = std::env::var("CC").unwrap_or_default();
-        let mut words = named.split_whitespace();
-        let mut command = std::process::Command::new(words.next().unwrap_or("cc"));
-        command.args(words).args(self.defines.iter().map(|define| format!("-D{define}")));
-        for directory in &self.include_dirs {
-            command.arg("-I").arg(std::path::Path::new(".").join(directory));
-        }
-        command
+    pub fn compiler(&self) -> Result<highwater_frontend::Compiler, Failure> {
+        highwater_frontend::Compiler::for_file(&self.file, &self.options())
+            .map_err(|error| Failure::new(error.diagnostics, error.files))
     }
 
     fn options(&self) -> Options {
@@ -98,11 +93,18 @@ impl KernelArguments {
     pub fn read_symbolically(&self, symbolic: &[String]) -> Result<Input, Failure> {
         let mut options = self.options();
         options.symbolic = symbolic.to_vec();
+        let database = self.compile_commands.iter();
+        files::protect(
+            database.flat_map(|path| [path.clone(), path.join("compile_commands.json")]),
+        );
+        files::protect([self.file.clone()]);
         if let Some(kernel) = crate::model::read_saved(&self.file, &options)? {
+            files::protect(kernel.files.clone());
             return Ok(Input { kernel, warnings: Vec::new() });
         }
         let parsed = highwater_frontend::read(&self.file, &options)
             .map_err(|error| Failure::new(error.diagnostics, error.files))?;
+        files::protect(parsed.kernel.files.clone());
         diagnostics::warn(&parsed.warnings, &parsed.kernel.files);
         tracing::info!(kernel = parsed.kernel.name, "the kernel is read");
         Ok(Input { kernel: parsed.kernel, warnings: parsed.warnings })

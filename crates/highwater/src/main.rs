@@ -7,6 +7,7 @@ mod contract;
 mod diagnostics;
 mod explore;
 mod figures;
+mod files;
 mod input;
 mod map;
 mod model;
@@ -89,7 +90,7 @@ fn main() -> ExitCode {
     let result = threads
         .map_err(|error| Failure::plain(format!("cannot start threads: {error}")))
         .and_then(|threads| threads.install(|| run(&cli.command)));
-    match result {
+    match files::settle(result) {
         Ok(Verdict::Done) => ExitCode::SUCCESS,
         Ok(Verdict::OverBudget | Verdict::Different) => ExitCode::FAILURE,
         Err(failure) => {

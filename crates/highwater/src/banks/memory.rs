@@ -60,6 +60,7 @@ fn parse_size(text: &str) -> Result<u64, String> {
 
 impl MemoryArguments {
     pub fn read(&self) -> Result<Memory, Failure> {
+        crate::files::protect(self.description.clone());
         let mut memory =
             self.description.as_deref().map(read_file).transpose()?.unwrap_or_default();
         memory.banks = self.banks.unwrap_or(memory.banks);

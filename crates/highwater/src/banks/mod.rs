@@ -18,9 +18,10 @@ use serde::Serialize;
 
 use crate::Verdict;
 use crate::diagnostics::{self, Failure};
+use crate::files::{self, Content};
 use crate::input::{Input, KernelArguments};
 use crate::output::{self, Format};
-use crate::rewrite::{OutputArguments, write_files};
+use crate::rewrite::OutputArguments;
 
 const SWEPT_BANKS: [u32; 6] = [2, 4, 8, 16, 32, 64];
 
@@ -84,9 +85,9 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         outcome.plan.wrapper(&source).map_err(refused)
     });
     let wrapper = wrapper.transpose()?;
-    write_files(&Vec::from_iter(
-        arguments.timeline.as_deref().zip(drawing.map(String::into_bytes)),
-    ))?;
+    if let Some((path, drawing)) = arguments.timeline.as_deref().zip(drawing) {
+        files::stage(path, Content::Illustration, drawing.into_bytes())?;
+    }
     arguments.output.write(&kernel, wrapper.as_ref().unwrap_or(&kernel))?;
     diagnostics::warn(&outcome.plan.warnings, &kernel.files);
     outcome.plan.warnings.splice(..0, warnings);

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 pub use timeline::Timeline;
 
 use crate::diagnostics::Failure;
+use crate::files::{self, Content};
 
 /// A file to plot to, in the format that its extension names.
 #[derive(Clone)]
@@ -35,7 +36,7 @@ impl PlotFile {
     ) -> Result<(), Failure> {
         let text =
             if self.is_svg { (picture().into_string() + "\n").into_bytes() } else { csv(&rows())? };
-        crate::rewrite::write_files(&[(&self.path, text)])
+        files::stage(&self.path, Content::Illustration, text)
     }
 }
 

@@ -17,10 +17,11 @@ use serde::Serialize;
 use crate::analyze::{self, Answer};
 use crate::contract::{Contraction, FoldingArguments};
 use crate::diagnostics::{self, Failure};
+use crate::files::{self, Content};
 use crate::input::{Input, KernelArguments};
 use crate::output::{self, Format, Named};
 use crate::plot::{Timeline, printable};
-use crate::{Verdict, explore, rewrite};
+use crate::{Verdict, explore};
 
 /// The largest arrays are drawn, each with at most this many pixels a side.
 const PICTURES: usize = 12;
@@ -149,17 +150,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     let Some(path) = &arguments.output else {
         return output::print(&page).map(|()| Verdict::Done);
     };
-    let mut sources = studies
-        .iter()
-        .flat_map(|study| &study.kernel.files)
-        .filter_map(|file| file.canonicalize().ok());
-    if path.canonicalize().is_ok_and(|path| sources.any(|source| source == path)) {
-        return Err(Failure::plain(format!(
-            "the page would replace the source file {}",
-            path.display()
-        )));
-    }
-    rewrite::write_files(&[(path, page.into_bytes())])?;
+    files::stage(path, Content::Illustration, page.into_bytes())?;
     let written = Written { output: path.display().to_string() };
     match arguments.kernel.format {
         Format::Text => output::print(&format!("The report is in {}.\n", written.output))?,
