@@ -97,7 +97,7 @@ impl<'a> Caller<'a> {
             + &survey.other_globals()
             + &survey.tested_pointers();
         let is_watched = settings.watches_region || arguments.is_empty() || kernel.name == "main";
-        let hooks = survey.hooks().filter(|_| is_watched && home.is_none());
+        let hooks = if is_watched && home.is_none() { survey.hooks() } else { None };
         let results = survey.results();
         definitions +=
             &stubs::stubs(kernel, &survey.extents, &survey.is_assigned, &mut survey.ports);
@@ -343,8 +343,8 @@ impl<'a> Survey<'a, '_> {
         )
     }
 
-    /// Sets the sizes that are members of structs, or globals.
-    fn sizes(&self) -> String {
+    /// Sets the sizes that are members of structs, or globals, and notes them as outputs.
+    fn sizes(&mut self) -> String {
         let kernel = self.kernel;
         let in_sight = kernel.sizes.iter().filter(|size| {
             let name = Walk::root(std::slice::from_ref(&size.name)).unwrap_or_default();
@@ -356,11 +356,24 @@ impl<'a> Survey<'a, '_> {
             !size.compile_time && if is_parameter { size.name != name } else { !is_local }
         });
         let numbers = in_sight.filter(|size| tested_pointer(&size.name).is_none());
-        let set = numbers.filter_map(|size| Some((&size.name, size.value?)));
-        set.map(|(name, value)| {
-            format!("  {}HIGHWATER_SET({name}, {value});\n", reach_structs(name, 0))
-        })
-        .collect()
+        let mut text = String::new();
+        for (size, value) in numbers.filter_map(|size| Some((size, size.value?))) {
+            let name = &size.name;
+            let port =
+                self.ports.add(Port { name: name.clone(), is_compared: true, ..Port::default() });
+            let walk = Walk {
+                port,
+                kind: Some(kind_of(size.ty)),
+                path: vec![name.clone()],
+                extents: Vec::new(),
+            };
+            text += &format!(
+                "  {}HIGHWATER_SET({name}, {value});\n{}",
+                reach_structs(name, 0),
+                walk.text("prepare", None)
+            );
+        }
+        text
     }
 
     /// Gives memory to the pointers that the kernel only tests, and takes not to be null.

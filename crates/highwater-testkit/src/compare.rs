@@ -114,7 +114,8 @@ impl Source {
     }
 
     /// Fails unless `tiled` computes the same, and transfers just so many elements in a call, both
-    /// when each transfer completes at once and when it completes only as the kernel waits.
+    /// when each transfer completes at once and when it completes only as the kernel waits. The
+    /// stack is not compared, since the hooks use some.
     pub fn check_transfers(
         &self,
         tiled: &Kernel,
@@ -125,8 +126,12 @@ impl Source {
         let totals = format!("-DHIGHWATER_TOTALS={loads},{stores}");
         let text = self.rewritten_text(tiled)?;
         for moment in ["-DEARLIEST", "-DLATEST"] {
-            self.agree(text.as_bytes(), &[&["-include", &hooks, moment, &totals], flags].concat())
-                .with_context(|| format!("in this output:\n{text}"))?;
+            self.agree(
+                text.as_bytes(),
+                &[&["-include", &hooks, moment, &totals], flags].concat(),
+                Some(1 << 30),
+            )
+            .with_context(|| format!("in this output:\n{text}"))?;
         }
         Ok(())
     }
@@ -140,9 +145,10 @@ impl Source {
     }
 
     /// Fails unless `text` is found identical, when both are built with more `flags`.
-    fn agree(&self, text: &[u8], flags: &[&str]) -> Result<()> {
+    fn agree(&self, text: &[u8], flags: &[&str], stack_allowance: Option<u64>) -> Result<()> {
         let mut settings = Settings::default();
         (settings.watches_region, settings.trials) = (true, Some(2));
+        settings.stack_allowance = stack_allowance;
         match self.outcome(
             text,
             settings,
@@ -161,7 +167,7 @@ impl Source {
                 &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             }
         };
-        self.agree(text.as_bytes(), flags)?;
+        self.agree(text.as_bytes(), flags, None)?;
         if scrutiny == Scrutiny::Full {
             let new = self.warnings(&self.write("rewritten", text.as_bytes())?)?;
             ensure!(

@@ -60,7 +60,7 @@ fn a_clash_is_refused_however_it_is_spelt() {
         "transform a.c --apply reverse\tL1 -o hard.svg",
         "analyze a.c --trace hard.svg",
         "analyze a.c --trace other.csv",
-        "tile a.c --sizes 8 --plot new.svg -o new.svg",
+        "tile a.c --budget 256 --plot new.svg -o new.svg",
         "banks a.c --timeline a.c",
         "banks a.c --timeline other.c",
         "banks a.c --timeline new.svg -o a.c",
