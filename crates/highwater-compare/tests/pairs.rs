@@ -218,7 +218,7 @@ fn code_around_a_region_runs_too() {
     );
     file.differs("t[5] / scale", "t[5]", "extra");
     file.differs("out[7] = t[6]", "t[6]", "a part of *out");
-    File::new("void k(void) { int a[4], b[4];\n#pragma scop\nfor (int i = 0; i < 4; i++) b[i] = a[3 - i];\n#pragma endscop\n(void)b; }")
+    File::new("void k(void) { int a[4] = {0}, b[4];\n#pragma scop\nfor (int i = 0; i < 4; i++) b[i] = a[3 - i];\n#pragma endscop\n(void)b; }")
         .differs("(void)b", "(void)b; __builtin_trap()", "the run");
 }
 
