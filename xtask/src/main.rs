@@ -2,9 +2,12 @@
 
 mod banks;
 mod bench;
+mod binary;
 mod chain;
 mod corpus;
 mod estimator;
+mod files;
+mod mutate;
 mod rewrites;
 mod validate;
 
@@ -22,6 +25,10 @@ enum Task {
     Validate(validate::Arguments),
     /// Compile what a rewriting command emits, and compare it with the original.
     Rewrites(rewrites::Arguments),
+    /// Rewrite whole generated C files, and have gcc run both versions.
+    Files(files::Arguments),
+    /// Plant faults in emitted C, and count those that `compare` catches.
+    Mutate(mutate::Arguments),
     /// Time the exact engine beside barvinok, and replay.
     Bench(bench::Arguments),
     /// Print a C kernel of many chained stages.
@@ -36,6 +43,8 @@ fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::Validate(arguments) => return validate::run(&arguments),
         Task::Rewrites(arguments) => return rewrites::run(&arguments),
+        Task::Files(arguments) => return files::run(&arguments),
+        Task::Mutate(arguments) => return mutate::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments)?,
         Task::Chain(arguments) => chain::run(&arguments),
         Task::BenchEstimator(arguments) => estimator::run(&arguments)?,

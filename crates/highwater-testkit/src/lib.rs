@@ -13,6 +13,7 @@
 //! ```
 
 mod compare;
+pub mod files;
 pub mod fixtures;
 mod generate;
 mod interleave;

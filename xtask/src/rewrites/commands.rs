@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use highwater_mapping::{Addressing, Model, Options, Plan};
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Fallback, Kernel, Refusal};
 use highwater_polyhedral::Context;
 use highwater_testkit::{Scrutiny, Source, check_interleavings, random_step};
 use highwater_tile::Tiler;
@@ -57,7 +57,7 @@ impl Tally {
 }
 
 fn contracted(kernel: &Kernel, options: &Options) -> Result<Kernel, Refusal> {
-    let buffered = buffer_streams(kernel).unwrap_or_else(|_| kernel.clone());
+    let buffered = buffer_streams(kernel).optional()?.unwrap_or_else(|| kernel.clone());
     Plan::new(&buffered, options)?.apply(&buffered)
 }
 
@@ -150,7 +150,7 @@ fn random_steps(kernel: &Kernel, seed: u64) -> Result<Vec<Step>, Refusal> {
         (program.loops()?.len(), program.statements().len(), Vec::new());
     for _ in 0..12 {
         let step = Step::parse_all(&random_step(&mut random, loops, statements))?;
-        if steps.len() <= seed as usize % 3 && program.apply(&step[0]).is_ok() {
+        if steps.len() <= seed as usize % 3 && program.apply(&step[0]).optional()?.is_some() {
             steps.extend(step);
         }
     }

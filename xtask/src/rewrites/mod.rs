@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::Args;
 use commands::{Command, Tally};
+use highwater_model::Cause;
 use highwater_testkit::{Family, Source, fixtures, generate};
 use rayon::prelude::*;
 
@@ -82,7 +83,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             return None;
         }
         let mut tally = Tally::default();
-        let result = arguments.command.check(&source, seed, &mut tally);
+        let result = arguments.command.check(&source, seed, &mut tally).and_then(|()| {
+            let internal = tally.refusals.iter().find(|refusal| refusal.cause == Cause::Internal);
+            internal.map_or(Ok(()), |refusal| Err(refusal.clone().into()))
+        });
         tally.refusals.iter().for_each(|refusal| eprintln!("{name} is refused: {refusal}"));
         if let Err(fault) = &result {
             eprintln!("{name} FAILS: {fault:#}\n{}", String::from_utf8_lossy(source.text()));

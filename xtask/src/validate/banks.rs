@@ -11,12 +11,14 @@ use super::subject::{Subject, takes_more_steps};
 /// A kernel that takes more steps is passed over.
 const MAX_STEPS: i128 = 2_000_000;
 
-/// A refusal is a fault only if it blames a generated kernel.
+/// A refusal is a fault only if it is an internal error, or blames a generated kernel.
 pub fn faults(subject: &Subject) -> Vec<String> {
     let text = subject.text.as_ref().filter(|text| !takes_more_steps(&text.kernel, MAX_STEPS));
     let is_fault = |error: &anyhow::Error| {
         let is_generated = matches!(subject.known, Known::Oracle(_));
-        error.downcast_ref::<Refusal>().is_none_or(|own| is_generated && own.cause == Cause::Kernel)
+        error.downcast_ref::<Refusal>().is_none_or(|refusal| {
+            refusal.cause == Cause::Internal || is_generated && refusal.cause == Cause::Kernel
+        })
     };
     let error = text.and_then(|text| check(text).err()).filter(is_fault);
     Vec::from_iter(error.map(|error| format!("{error:#}")))

@@ -122,7 +122,7 @@ fn judge(
 
 #[cfg(test)]
 mod tests {
-    use highwater_model::{Kernel, Precision, Refusal, Storage};
+    use highwater_model::{Cause, Kernel, Precision, Refusal, Storage};
 
     use super::subject::Engine;
     use super::*;
@@ -160,6 +160,14 @@ mod tests {
     #[test]
     fn the_real_estimator_passes() {
         assert_eq!(validate(highwater_estimate::analyze), (ExitCode::SUCCESS, Vec::new()));
+    }
+
+    #[test]
+    fn a_refusal_fails_only_if_it_is_an_internal_error() {
+        let broken: Engine = |kernel| Err(Refusal::internal("a proof failed", kernel.span));
+        assert_eq!(validate(broken).0, ExitCode::FAILURE);
+        let limited: Engine = |kernel| Err(Refusal::new(Cause::Limit, "too long", kernel.span));
+        assert_eq!(validate(limited).0, ExitCode::SUCCESS);
     }
 
     #[test]
