@@ -9,6 +9,7 @@ mod estimator;
 mod files;
 mod mutate;
 mod rewrites;
+mod speed;
 mod validate;
 
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ enum Task {
     Mutate(mutate::Arguments),
     /// Time the exact engine beside barvinok, and replay.
     Bench(bench::Arguments),
+    /// Measure the time and the memory of every command, on irregular kernels or on our own output.
+    Speed(speed::Arguments),
     /// Print a C kernel of many chained stages.
     Chain(chain::Arguments),
     /// Time the estimator beside barvinok, and list its accuracy.
@@ -46,6 +49,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Files(arguments) => return files::run(&arguments),
         Task::Mutate(arguments) => return mutate::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments)?,
+        Task::Speed(arguments) => return speed::run(&arguments),
         Task::Chain(arguments) => chain::run(&arguments),
         Task::BenchEstimator(arguments) => estimator::run(&arguments)?,
         Task::BenchBanks(arguments) => banks::run(&arguments)?,

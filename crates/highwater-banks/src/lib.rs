@@ -39,7 +39,7 @@ mod trace;
 pub use layout::{Gap, Layout, Placement};
 pub use locality::Dropped;
 pub use memory::{Cache, Memory, Mode, Waking};
-pub use plan::{Plan, Shares, Strategy, optimize, simulate};
+pub use plan::{Plan, Shares, Strategy, optimize, optimize_within, simulate};
 pub use reorder::Direction;
 pub use simulate::{BankUsage, CacheUsage, Simulation, Timeline};
 

@@ -1,7 +1,7 @@
 //! The entry points, and their result.
 
 use highwater_emit::Original;
-use highwater_model::{Diagnostic, Kernel, Refusal, Span, VariableId};
+use highwater_model::{Budget, Diagnostic, Kernel, Refusal, Span, VariableId};
 use highwater_polyhedral::Context;
 
 use crate::arrays::{self, Array};
@@ -92,6 +92,17 @@ pub fn optimize(
     strategy: Strategy,
     observer: Observer<'_>,
 ) -> Result<Plan, Refusal> {
+    optimize_within(kernel, memory, strategy, &Budget::default(), observer)
+}
+
+/// As [`optimize`]. Its search and its reordering are at the cost of `budget`.
+pub fn optimize_within(
+    kernel: &Kernel,
+    memory: &Memory,
+    strategy: Strategy,
+    budget: &Budget,
+    observer: Observer<'_>,
+) -> Result<Plan, Refusal> {
     let (arrays, banks) = survey(kernel, memory)?;
     let original = Variant::as_written(kernel)?;
     let simulate = |trace: &Trace, layout: &Layout, stage: Stage| {
@@ -99,7 +110,7 @@ pub fn optimize(
     };
     let before = simulate(&original.trace, &Layout::as_written(&arrays, 0), Stage::Before)?;
 
-    let context = Context::new()?;
+    let context = Context::within(budget)?;
     let reorderer = Reorderer::new(&context, &original);
     let problem = Problem::new(&original, &reorderer, &arrays, &banks);
     let reorders = strategy != Strategy::LayoutOnly;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use highwater_math::{Affine, Budget, Error, Interval, Result, Var};
+use highwater_math::{Affine, Allowance, Error, Interval, Result, Var};
 
 use crate::fold;
 use crate::reference::{Level, Reference, Site};
@@ -19,7 +19,7 @@ pub(crate) struct Footprint {
 /// runs out, so does the whole.
 pub(crate) fn footprint<'r>(
     references: impl Iterator<Item = &'r Reference>,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<Footprint> {
     let boxed = references.map(|reference| (reference, bounding_box(reference)));
     let boxed: Vec<_> = boxed.filter(|(_, own)| !own.iter().any(|side| side.is_empty())).collect();
@@ -30,7 +30,7 @@ pub(crate) fn footprint<'r>(
         boxed.iter().fold(first[dimension], |hull, (_, own)| hull.hull(own[dimension]))
     };
     let hull: Vec<_> = (0..first.len()).map(hull).collect();
-    count(&boxed, &hull, budget).or_else(|_| {
+    count(&boxed, &hull, allowance).or_else(|_| {
         let volume = hull.iter().try_fold(1_u128, |volume, side| {
             side.ends().and_then(|_| volume.checked_mul(side.width()))
         });
@@ -47,7 +47,7 @@ fn bounding_box(reference: &Reference) -> Vec<Interval> {
 fn count(
     boxed: &[(&Reference, Vec<Interval>)],
     hull: &[Interval],
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<Footprint> {
     let rank = hull.len();
     let element: Vec<_> = (0..rank).map(|dimension| Affine::var(Var(dimension))).collect();
@@ -55,7 +55,7 @@ fn count(
     for (reference, own) in boxed {
         let reached = reference.reaching(&element, rank)?.touches(&element)?;
         let known = &mut Known::new(hull.iter().copied());
-        match (Projector { known, budget, first: rank }).exists(&reached) {
+        match (Projector { known, allowance, first: rank }).exists(&reached) {
             Err(Error::Undefined) => {
                 let sides = element.iter().zip(own);
                 let sides = sides.map(|(index, &side)| Formula::between(index.clone(), side));
@@ -70,6 +70,6 @@ fn count(
     };
     let loops = hull.iter().enumerate().map(level).collect::<Result<_>>()?;
     let site = Rc::new(Site { loops, operation: 0, sequence: 0 });
-    let elements = fold::count(&[site.event(&Formula::any(touched))?], budget)?;
+    let elements = fold::count(&[site.event(&Formula::any(touched))?], allowance)?;
     Ok(Footprint { elements, is_exact })
 }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use highwater_math::{Affine, Budget, Interval, Result, Var};
+use highwater_math::{Affine, Allowance, Interval, Result, Var};
 
 use crate::lifetimes::{Array, Profile};
 use crate::reference::{Reference, Site};
@@ -44,7 +44,7 @@ impl Array {
         &self,
         holes: Holes,
         unfilled: Option<&Profile>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<Option<(Profile, Filling)>> {
         if holes == Holes::Keep {
             return Ok(None);
@@ -57,9 +57,9 @@ impl Array {
         }
         let (segments_before, segments_after) = (segments(originals()), segments(&domains));
         // Unless real values come in, a read in a hole must not be taken for an input.
-        let starts_defined = self.starts_defined && self.has_inputs(budget)?;
+        let starts_defined = self.starts_defined && self.has_inputs(allowance)?;
         let array = Array { references: self.widened(domains), starts_defined, ..*self };
-        let profile = array.profile(budget)?;
+        let profile = array.profile(allowance)?;
         let cost = profile.peak.saturating_sub(unfilled.map_or(0, |unfilled| unfilled.peak));
         Ok(Some((profile, Filling { segments_before, segments_after, cost })))
     }

@@ -40,7 +40,7 @@ mod variable;
 
 pub use describe::{DescribedReference, Description, Window, describe};
 use highwater_model::affine::AffineKernel;
-use highwater_model::{Kernel, Refusal, Storage, VariableId};
+use highwater_model::{Budget, Kernel, Refusal, Storage, VariableId};
 pub use holes::{Filling, Holes};
 pub use pattern::{Pattern, Segment};
 use shape::Formula;
@@ -63,6 +63,9 @@ impl Default for Options {
         Self { holes: Holes::Keep, work: 300_000 }
     }
 }
+
+/// The work of one of the estimator's steps.
+const STEP_WORK: u64 = 100;
 
 impl Options {
     /// The default options, but for `holes`.
@@ -95,15 +98,25 @@ pub fn analyze(kernel: &Kernel) -> Result<Storage, Refusal> {
 
 /// As [`analyze`], with a choice of approximation and of the limit on work.
 pub fn analyze_with(kernel: &Kernel, options: &Options) -> Result<Estimate, Refusal> {
+    analyze_within(kernel, options, &Budget::new(u64::MAX))
+}
+
+/// As [`analyze_with`], at the cost of `budget`. It refuses once that is spent.
+pub fn analyze_within(
+    kernel: &Kernel,
+    options: &Options,
+    budget: &Budget,
+) -> Result<Estimate, Refusal> {
     let view = AffineKernel::new(kernel)?;
     let translation = translate::translate(kernel, &view, Counting::Steps)?;
     let findings = translation.accesses.into_iter().enumerate().map(|(index, accesses)| {
-        variable::estimate(kernel, &view, VariableId(index), accesses, options)
+        variable::estimate(kernel, &view, VariableId(index), accesses, options, budget)
     });
     let findings = findings.collect::<Result<Vec<_>, _>>()?;
     let mut estimate = Estimate { storage: Storage::default(), fillings: Vec::new() };
     [estimate.storage.elements, estimate.storage.bytes] =
-        totals::totals(kernel, &findings, options)?;
+        totals::totals(kernel, &findings, options, budget)?;
+    budget.check()?;
     for (index, finding) in findings.into_iter().enumerate() {
         estimate.storage.variables.push(finding.storage);
         estimate.fillings.extend(finding.filling.map(|filling| (VariableId(index), filling)));

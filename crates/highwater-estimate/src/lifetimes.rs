@@ -4,7 +4,7 @@
 //! just after an access follows from four questions about the other accesses to that element. For
 //! references at constant distances, each answer is another reference's pattern, shifted.
 
-use highwater_math::{Budget, Error, Result};
+use highwater_math::{Allowance, Error, Result};
 use highwater_model::liveness::Effect;
 
 use crate::fold::{self, Event};
@@ -34,10 +34,10 @@ pub(crate) struct Profile {
 }
 
 impl Array {
-    pub fn profile(&self, budget: &mut Budget) -> Result<Profile> {
+    pub fn profile(&self, allowance: &mut Allowance) -> Result<Profile> {
         let mut events = Vec::new();
         for reference in &self.references {
-            let (before, after) = Questions::new(self, reference, budget).liveness()?;
+            let (before, after) = Questions::new(self, reference, allowance).liveness()?;
             let changes = match before.as_constant() {
                 _ if before == after => Vec::new(),
                 Some(true) => vec![(after.negated(), -1)],
@@ -48,10 +48,12 @@ impl Array {
                 events.extend((!event.condition.is_false()).then_some(Event { weight, ..event }));
             }
         }
-        let heights = fold::heights(&events, budget)?;
+        let heights = fold::heights(&events, allowance)?;
         let produces = |effect: Effect| effect.produces;
         let last = match self.keeps_outputs {
-            true => self.count_without(|own| own.effect.produces, Side::Later, produces, budget)?,
+            true => {
+                self.count_without(|own| own.effect.produces, Side::Later, produces, allowance)?
+            }
             false => 0,
         };
         let first = heights.last.checked_neg().and_then(|fall| last.checked_add_signed(fall));
@@ -61,15 +63,15 @@ impl Array {
     }
 
     /// Whether some read may come before every certain write to its element.
-    pub fn has_inputs(&self, budget: &mut Budget) -> Result<bool> {
+    pub fn has_inputs(&self, allowance: &mut Allowance) -> Result<bool> {
         let (reads, ends) = (|own: &Reference| own.effect.uses, |effect: Effect| effect.ends);
-        Ok(self.count_without(reads, Side::Earlier, ends, budget)? > 0)
+        Ok(self.count_without(reads, Side::Earlier, ends, allowance)? > 0)
     }
 
     /// Whether some certain read comes before anything may have written its element.
-    pub fn reads_unset(&self, budget: &mut Budget) -> Result<bool> {
+    pub fn reads_unset(&self, allowance: &mut Allowance) -> Result<bool> {
         let reads = |own: &Reference| own.effect.uses && own.is_certain;
-        Ok(self.count_without(reads, Side::Earlier, |effect| effect.produces, budget)? > 0)
+        Ok(self.count_without(reads, Side::Earlier, |effect| effect.produces, allowance)? > 0)
     }
 
     /// How many runs of the `chosen` references have no `wanted` access on one side of them.
@@ -78,16 +80,17 @@ impl Array {
         chosen: impl Fn(&Reference) -> bool,
         side: Side,
         wanted: fn(Effect) -> bool,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<u128> {
         let mut events = Vec::new();
         for reference in self.references.iter().filter(|&reference| chosen(reference)) {
-            let without = Questions::new(self, reference, budget).exists(side, wanted)?.negated();
+            let without =
+                Questions::new(self, reference, allowance).exists(side, wanted)?.negated();
             if !without.is_false() {
                 events.push(reference.site.event(&reference.domain.clone().and(without))?);
             }
         }
-        fold::count(&events, budget)
+        fold::count(&events, allowance)
     }
 }
 
@@ -103,14 +106,14 @@ struct Questions<'a> {
     array: &'a Array,
     now: Instance<'a>,
     known: Known,
-    budget: &'a mut Budget,
+    allowance: &'a mut Allowance,
 }
 
 impl<'a> Questions<'a> {
-    fn new(array: &'a Array, reference: &'a Reference, budget: &'a mut Budget) -> Self {
+    fn new(array: &'a Array, reference: &'a Reference, allowance: &'a mut Allowance) -> Self {
         let mut known = reference.site.known();
         known.assume(&reference.domain);
-        Self { array, now: reference.current(), known, budget }
+        Self { array, now: reference.current(), known, allowance }
     }
 
     /// Where the element is live just before the access, and just after it.
@@ -151,16 +154,16 @@ impl<'a> Questions<'a> {
         first: usize,
     ) -> Result<Vec<(Instance<'a>, Formula)>> {
         let (element, mut found) = (&self.now.reference.subscripts, Vec::new());
-        self.budget.spend(self.array.references.len() as u64)?;
+        self.allowance.spend(self.array.references.len() as u64)?;
         for other in self.array.references.iter().filter(|other| wanted(other.effect)) {
-            self.budget.spend(PAIR_COST)?;
+            self.allowance.spend(PAIR_COST)?;
             let other = other.reaching(element, first)?;
             let order = match side {
                 Side::Earlier => other.precedes(&self.now)?,
                 Side::Later => self.now.precedes(&other)?,
             };
             if !order.is_false() {
-                self.budget.spend(other.reference.domain.size())?;
+                self.allowance.spend(other.reference.domain.size())?;
                 let condition = other.touches(element)?.and(order);
                 found.push((other, condition));
             }
@@ -169,7 +172,7 @@ impl<'a> Questions<'a> {
     }
 
     fn project(&mut self, formula: &Formula, first: usize) -> Result<Formula> {
-        Projector { known: &mut self.known, budget: self.budget, first }.exists(formula)
+        Projector { known: &mut self.known, allowance: self.allowance, first }.exists(formula)
     }
 
     /// Where the element has a `wanted` access on one side of now.
@@ -191,7 +194,7 @@ impl<'a> Questions<'a> {
             let mark = self.known.mark();
             self.known.assume(happens);
             let interruptions = ends.iter().map(|(end, also_happens)| {
-                self.budget.spend(PAIR_COST)?;
+                self.allowance.spend(PAIR_COST)?;
                 self.project(&end.precedes(usage)?.and(also_happens.clone()), first + deepest)
             });
             let interrupted = Formula::try_join(interruptions, false);

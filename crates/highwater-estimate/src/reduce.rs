@@ -1,6 +1,6 @@
 //! Turns a variable's accesses into as few and as simple references as its figures allow.
 
-use highwater_math::{Affine, Budget, Interval, Result, Var};
+use highwater_math::{Affine, Allowance, Interval, Result, Var};
 use highwater_model::Span;
 use highwater_model::liveness::Rules;
 use highwater_model::skeleton::AccessKind;
@@ -14,7 +14,7 @@ use crate::translate::Translated;
 pub(crate) fn stray_access(
     accesses: &[Translated<'_>],
     extents: &[Option<i128>],
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Option<Span> {
     let mut count_strays = |own: &Translated<'_>| {
         let known = own.subscripts.iter().zip(extents).filter_map(|(index, extent)| {
@@ -22,7 +22,7 @@ pub(crate) fn stray_access(
             Some(Formula::between(index.clone(), inside))
         });
         let outside = Formula::try_join(known, true)?.negated();
-        fold::count(&[own.site.event(&own.domain.clone().and(outside))?], budget)
+        fold::count(&[own.site.event(&own.domain.clone().and(outside))?], allowance)
     };
     let mut unproved = accesses.iter().filter(|own| !own.access.proved_in_bounds);
     unproved.find(|own| count_strays(own) != Ok(0)).map(|own| own.access.span)

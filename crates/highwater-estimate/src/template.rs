@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use highwater_math::{Affine, Budget, Interval, Var};
+use highwater_math::{Affine, Allowance, Interval, Var};
 use highwater_model::liveness::Effect;
 use highwater_model::{Cause, Refusal, Span};
 
@@ -101,9 +101,9 @@ impl Template {
         }
         let array = self.array()?;
         let work = options.work_for(array.references.iter().map(|reference| &reference.domain));
-        let unfilled = array.profile(&mut Budget::new(work));
+        let unfilled = array.profile(&mut Allowance::new(work));
         let filled =
-            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut Budget::new(work));
+            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut Allowance::new(work));
         Ok(match filled.unwrap_or(None) {
             Some((profile, filling)) => {
                 TemplatePeak { elements: profile.peak, filling: Some(filling) }

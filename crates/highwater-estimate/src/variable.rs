@@ -1,11 +1,11 @@
 //! One variable's peak: from its lifetimes where they can be found, and else from its footprint.
 
-use highwater_math::{Budget, Error};
+use highwater_math::{Allowance, Error};
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::{Bound, Rules};
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{
-    Diagnostic, Kernel, Precision, Refusal, Role, Variable, VariableId, VariableStorage,
+    Budget, Diagnostic, Kernel, Precision, Refusal, Role, Variable, VariableId, VariableStorage,
 };
 
 use crate::fold::{self, Event};
@@ -14,7 +14,7 @@ use crate::holes::Filling;
 use crate::lifetimes::{Array, Profile};
 use crate::reference::Reference;
 use crate::translate::Translated;
-use crate::{Options, reduce};
+use crate::{Options, STEP_WORK, reduce};
 
 /// What is found for one variable.
 pub(crate) struct Finding {
@@ -32,12 +32,14 @@ pub(crate) fn estimate(
     id: VariableId,
     mut accesses: Vec<Translated<'_>>,
     options: &Options,
+    budget: &Budget,
 ) -> Result<Finding, Refusal> {
     let variable = &kernel[id];
-    let work = options.work_for(accesses.iter().map(|own| &own.domain));
+    let steps = options.work_for(accesses.iter().map(|access| &access.domain));
+    let allowance = Allowance::new(steps).paid_by(budget, STEP_WORK);
     let extents = constant_extents(kernel, view, id, !accesses.is_empty())?;
     let mut flaw = view.doubts[id.0].map(|doubt| doubt.reason());
-    let stray = reduce::stray_access(&accesses, &extents, &mut Budget::new(work));
+    let stray = reduce::stray_access(&accesses, &extents, &mut allowance.clone());
     if let Some(span) = stray {
         reduce::flatten(&mut accesses, &extents)?;
         let message = format!("this access is not shown to stay within `{}`", variable.name);
@@ -59,7 +61,7 @@ pub(crate) fn estimate(
     let expanded = reduce::expand(&array.references, &declarations)
         .map(|references| Array { references, ..array });
     let scoped = if declarations.is_empty() { Some(&array) } else { expanded.as_ref() };
-    let estimator = Estimator { kernel, id, variable, array: &array, scoped, work };
+    let estimator = Estimator { kernel, id, variable, array: &array, scoped, allowance };
     let mut finding = match estimator.by_lifetimes(options) {
         Ok(finding) => finding,
         Err(obstacle) => estimator.by_footprint(obstacle)?,
@@ -106,19 +108,20 @@ struct Estimator<'a> {
     array: &'a Array,
     /// The array with new elements for each entry into its scope, if that can be had.
     scoped: Option<&'a Array>,
-    work: u64,
+    /// What each attempt may take.
+    allowance: Allowance,
 }
 
 impl Estimator<'_> {
-    fn budget(&self) -> Budget {
-        Budget::new(self.work)
+    fn allowance(&self) -> Allowance {
+        self.allowance.clone()
     }
 
     fn by_lifetimes(&self, options: &Options) -> Result<Finding, Obstacle> {
         let array = self.scoped.ok_or(Obstacle::MayBeUnset)?;
-        let unfilled = array.profile(&mut self.budget());
+        let unfilled = array.profile(&mut self.allowance());
         let filled =
-            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut self.budget());
+            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut self.allowance());
         let (profile, filling) = match (unfilled, filled.unwrap_or(None)) {
             (Ok(profile), Some((_, filling))) if filling.cost == 0 => (profile, Some(filling)),
             (_, Some((profile, filling))) => (profile, Some(filling)),
@@ -129,7 +132,7 @@ impl Estimator<'_> {
             precision = self.bound(format!("holes count as accesses, which adds at most {cost}"));
         }
         let starts_empty = array.starts_defined && profile.first == 0;
-        if !self.variable.set_before && !starts_empty && array.reads_unset(&mut self.budget())? {
+        if !self.variable.set_before && !starts_empty && array.reads_unset(&mut self.allowance())? {
             // Such a read makes an input, which only a plain array's profile has counted.
             if !array.starts_defined || !std::ptr::eq(array, self.array) {
                 return Err(Obstacle::MayBeUnset);
@@ -148,7 +151,7 @@ impl Estimator<'_> {
     /// element that is read.
     fn by_footprint(&self, obstacle: Obstacle) -> Result<Finding, Refusal> {
         let count = |wanted: fn(&&Reference) -> bool| {
-            footprint(self.array.references.iter().filter(wanted), &mut self.budget())
+            footprint(self.array.references.iter().filter(wanted), &mut self.allowance())
         };
         let touched = count(|_| true)?;
         let is_all = |part: Result<Footprint, Error>| {
@@ -157,7 +160,7 @@ impl Estimator<'_> {
         let written = self.is_written();
         let has_inputs = match self.scoped {
             _ if !written => Some(!touched.is_exact || touched.elements > 0),
-            Some(array) => array.has_inputs(&mut self.budget()).ok(),
+            Some(array) => array.has_inputs(&mut self.allowance()).ok(),
             None => None,
         };
         let is_set = has_inputs.is_some_and(|has_inputs| self.variable.set_before || !has_inputs);
@@ -177,10 +180,10 @@ impl Estimator<'_> {
 
     /// Whether a write may happen.
     fn is_written(&self) -> bool {
-        let mut budget = self.budget();
+        let mut allowance = self.allowance();
         let mut count = |write: &Reference| {
             let event: Event = write.site.event(&write.domain)?;
-            fold::count(&[event], &mut budget)
+            fold::count(&[event], &mut allowance)
         };
         self.array.references.iter().any(|it| it.effect.produces && count(it) != Ok(0))
     }

@@ -1,29 +1,29 @@
-//! The differences between the elements of an array that may not share a cell.
+//! All that a modular mapping must know of an array.
 
 use highwater_math::{Affine, Interval, Var};
+use highwater_model::Mapping;
 use highwater_model::affine::Condition;
-use highwater_model::{Axis, Mapping};
 use highwater_polyhedral::{Error, Function, Map, Result, Set};
 
-/// All that a modular mapping must know of an array.
+use crate::differences::{Differences, unit};
+use crate::{Foldings, Model, Search};
+
+/// The conflicts of an array, as a set of differences between elements.
 #[derive(Clone, Debug)]
 pub struct ConflictSet<'c> {
+    set: Set<'c>,
+    pub(crate) array: ArrayConflicts<'c>,
+}
+
+/// The same, however they were found.
+#[derive(Clone, Debug)]
+pub(crate) struct ArrayConflicts<'c> {
     /// Symmetric, and with zero.
-    differences: Set<'c>,
-    bounds: Vec<Interval>,
-    extents: Vec<i128>,
-}
-
-/// `coefficients . x`, over the variables from `first` on.
-pub(crate) fn linear(coefficients: &[i128], first: usize) -> Result<Affine> {
-    let mut terms = coefficients.iter().zip(first..);
-    Ok(terms.try_fold(Affine::default(), |sum, (&factor, at)| {
-        sum.plus_times(&Affine::var(Var(at)), factor)
-    })?)
-}
-
-pub(crate) fn unit(rank: usize, position: usize) -> Vec<i128> {
-    (0..rank).map(|at| i128::from(at == position)).collect()
+    pub differences: Differences<'c>,
+    /// The box that holds the used elements.
+    pub bounds: Vec<Interval>,
+    /// Its sides, or the declared extents where those are greater.
+    pub extents: Vec<i128>,
 }
 
 /// Every coordinate from `first` up to `end` is zero.
@@ -43,19 +43,16 @@ impl<'c> ConflictSet<'c> {
     /// direction of each difference is enough.
     pub fn new(differences: &Set<'c>, bounds: Vec<Interval>) -> Result<Self> {
         let (context, rank) = (differences.context(), bounds.len());
-        let extent = |side: &Interval| side.ends().and_then(|_| i128::try_from(side.width()).ok());
-        let extents: Option<Vec<_>> = bounds.iter().map(extent).collect();
-        let extents = extents.ok_or(highwater_math::Error::Unbounded)?;
         let opposite = (0..rank).map(|at| Ok(Affine::var(Var(at)).times(-1)?));
         let opposite = Function::new(context, rank, &opposite.collect::<Result<Vec<_>>>()?)?;
         let mirrored = differences.preimage(&opposite)?;
-        let mut all = differences.clone();
+        let mut set = differences.clone();
         for more in [mirrored, Set::new(context, rank, &is_origin(0, rank))?] {
-            if !more.is_subset(&all)? {
-                all = all.union(&more)?.simplified()?;
+            if !more.is_subset(&set)? {
+                set = set.union(&more)?.simplified()?;
             }
         }
-        Ok(Self { differences: all, bounds, extents })
+        Ok(Self { array: ArrayConflicts::new(Differences::Symbolic(set.clone()), bounds)?, set })
     }
 
     /// The conflicts of a relation between elements, such as one that
@@ -68,33 +65,50 @@ impl<'c> ConflictSet<'c> {
     /// The same conflicts in an array that is declared with `extents`, where those are known.
     /// They matter only to De Greef's model.
     #[must_use]
-    pub fn declared_as(mut self, extents: impl IntoIterator<Item = Option<i128>>) -> Self {
-        for (own, declared) in self.extents.iter_mut().zip(extents) {
-            *own = declared.unwrap_or(0).max(*own);
-        }
-        self
+    pub fn declared_as(self, extents: impl IntoIterator<Item = Option<i128>>) -> Self {
+        Self { array: self.array.declared_as(extents), ..self }
     }
 
     /// The differences, in both directions and with zero.
     pub fn differences(&self) -> &Set<'c> {
-        &self.differences
+        &self.set
     }
 
     /// The box that holds the used elements.
     pub fn bounds(&self) -> &[Interval] {
-        &self.bounds
-    }
-
-    pub(crate) fn extents(&self) -> &[i128] {
-        &self.extents
-    }
-
-    pub(crate) fn rank(&self) -> usize {
-        self.bounds.len()
+        &self.array.bounds
     }
 
     /// Whether `mapping` gives no two conflicting elements one cell. This is the proof that
     /// every mapping passes before it is handed out.
+    pub fn admits(&self, mapping: &Mapping) -> Result<bool> {
+        self.array.admits(mapping)
+    }
+
+    /// The least mapping of each of `models`, at the cost of the context's budget.
+    pub fn fold(&self, models: &[Model], search: Search) -> Result<Foldings> {
+        self.array.fold(models, search, &self.set.context().budget())
+    }
+}
+
+impl<'c> ArrayConflicts<'c> {
+    pub fn new(differences: Differences<'c>, bounds: Vec<Interval>) -> Result<Self> {
+        let extent = |side: &Interval| side.ends().and_then(|_| i128::try_from(side.width()).ok());
+        let extents: Option<Vec<_>> = bounds.iter().map(extent).collect();
+        Ok(Self { differences, bounds, extents: extents.ok_or(highwater_math::Error::Unbounded)? })
+    }
+
+    pub fn declared_as(mut self, extents: impl IntoIterator<Item = Option<i128>>) -> Self {
+        for (extent, declared) in self.extents.iter_mut().zip(extents) {
+            *extent = declared.unwrap_or(0).max(*extent);
+        }
+        self
+    }
+
+    pub fn rank(&self) -> usize {
+        self.bounds.len()
+    }
+
     pub fn admits(&self, mapping: &Mapping) -> Result<bool> {
         if mapping
             .axes
@@ -103,37 +117,8 @@ impl<'c> ConflictSet<'c> {
         {
             return Err(Error::Mismatch);
         }
-        self.is_only_zero(&self.unseparated_by(&mapping.axes)?)
+        self.differences.unseparated_by(&mapping.axes)?.are_only_zero()
     }
-
-    /// The differences that every one of `axes` takes to zero.
-    pub(crate) fn unseparated_by(&self, axes: &[Axis]) -> Result<Set<'c>> {
-        axes.iter().try_fold(self.differences.clone(), |left, axis| {
-            let form = linear(&axis.coefficients, 0)?;
-            let wraps = left.maximum(&form)? >= Some(axis.modulus);
-            left.restrict(&Condition::Zero(if wraps { form.modulo(axis.modulus)? } else { form }))
-        })
-    }
-
-    pub(crate) fn is_only_zero(&self, differences: &Set<'c>) -> Result<bool> {
-        for at in 0..self.rank() {
-            let is_positive = Condition::NonNegative(Affine::var(Var(at)).offset(-1)?);
-            if !differences.restrict(&is_positive)?.is_empty()? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// One more than the greatest value of `row . d`.
-    pub(crate) fn width(&self, row: &[i128]) -> Result<i128> {
-        width(&self.differences, row)
-    }
-}
-
-fn width(differences: &Set<'_>, row: &[i128]) -> Result<i128> {
-    let greatest = differences.maximum(&linear(row, 0)?)?.unwrap_or(0);
-    Ok(greatest.checked_add(1).ok_or(highwater_math::Error::Overflow)?)
 }
 
 /// Lefebvre and Feautrier's moduli, outermost first, for the conflicts whose differences are the
@@ -144,23 +129,7 @@ fn width(differences: &Set<'_>, row: &[i128]) -> Result<i128> {
 pub fn moduli_by_axis(conflicts: &Set<'_>, rank: usize) -> Result<Vec<i128>> {
     let end = conflicts.dimensions();
     let first = end.checked_sub(rank).ok_or(Error::Mismatch)?;
-    let (axes, _) = successive_moduli(conflicts, (first..end).map(|at| unit(end, at)))?;
+    let rows = (first..end).map(|at| unit(end, at));
+    let (axes, _) = Differences::Symbolic(conflicts.clone()).successive_moduli(rows)?;
     Ok(axes.iter().map(|axis| axis.modulus).collect())
-}
-
-/// Gives each row the least modulus that separates what the earlier rows take to zero. Returns
-/// the axes, and the differences that all rows take to zero.
-pub(crate) fn successive_moduli<'c>(
-    differences: &Set<'c>,
-    rows: impl IntoIterator<Item = Vec<i128>>,
-) -> Result<(Vec<Axis>, Set<'c>)> {
-    let (mut axes, mut left) = (Vec::new(), differences.clone());
-    for row in rows {
-        let modulus = width(&left, &row)?;
-        if modulus > 1 {
-            left = left.restrict(&Condition::Zero(linear(&row, 0)?))?;
-        }
-        axes.push(Axis::new(row, modulus));
-    }
-    Ok((axes, left))
 }

@@ -26,6 +26,8 @@
 //! ```
 
 mod conflict_set;
+mod differences;
+mod lives;
 mod models;
 mod plan;
 mod rewrite;
@@ -34,6 +36,10 @@ mod symbolic;
 
 pub use conflict_set::{ConflictSet, moduli_by_axis};
 pub use models::{Folding, Foldings, Model, Quality, Search};
-pub use plan::{Addressing, Arena, Home, Options, Plan, Temporary, declared_bytes};
-pub use survey::{ArraySurvey, survey};
-pub use symbolic::{SymbolicFolding, SymbolicSurvey, survey_symbolically};
+pub use plan::{
+    Addressing, Arena, Home, Options, Plan, Temporary, declared_bytes, declared_bytes_within,
+};
+pub use survey::{ArraySurvey, survey, survey_within};
+pub use symbolic::{
+    SymbolicFolding, SymbolicSurvey, survey_symbolically, survey_symbolically_within,
+};

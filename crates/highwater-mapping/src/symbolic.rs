@@ -3,18 +3,20 @@
 //! The directions of a mapping are chosen at one value of the sizes. Its moduli are then exact
 //! parametric maxima over the conflicts, so the mapping is valid wherever their formulas hold.
 
+use crate::lives::ATTEMPTS;
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::{AffineKernel, Condition};
 use highwater_model::{
-    BinaryOp, Cause, Diagnostic, Expr, ExprKind, Fallback, Integer, Kernel, Refusal, SizeId, Span,
-    VariableId,
+    BinaryOp, Budget, Cause, Diagnostic, Expr, ExprKind, Fallback, Integer, Kernel, Refusal,
+    SizeId, Span, VariableId,
 };
 use highwater_polyhedral::{Context, Function, Lifetimes, Result, Set};
 use rayon::prelude::*;
 
-use crate::conflict_set::{bounding_box, is_origin, linear, unit};
+use crate::conflict_set::{bounding_box, is_origin};
+use crate::differences::{linear, unit};
 use crate::models::linearization::{self, Order};
-use crate::survey::{arrays, require_in_bounds};
+use crate::survey::{arrays, out_of_bounds};
 use crate::{ConflictSet, Model};
 
 /// A mapping for a range of sizes.
@@ -49,14 +51,25 @@ pub fn survey_symbolically(
     kernel: &Kernel,
     values: &[i128],
 ) -> std::result::Result<Vec<SymbolicSurvey>, Refusal> {
-    let (lifetimes, view) = (Lifetimes::new(kernel)?, AffineKernel::new(kernel)?);
+    survey_symbolically_within(kernel, values, &Budget::default())
+}
+
+/// As [`survey_symbolically`], at the cost of `budget`.
+pub fn survey_symbolically_within(
+    kernel: &Kernel,
+    values: &[i128],
+    budget: &Budget,
+) -> std::result::Result<Vec<SymbolicSurvey>, Refusal> {
+    let (lifetimes, view) = (Lifetimes::within(kernel, budget)?, AffineKernel::new(kernel)?);
     if values.len() != view.parameters.len() {
         let message = "each size that stays a name needs a value to choose the mappings at";
         return Err(Refusal::new(Cause::Kernel, message, kernel.span));
     }
-    let fold = |variable: VariableId| -> std::result::Result<_, Refusal> {
-        require_in_bounds(&lifetimes, variable)?;
-        let context = Context::new()?;
+    let fold = |variable: VariableId, share: &Budget| -> std::result::Result<_, Refusal> {
+        if !lifetimes.is_in_bounds(variable) {
+            return Err(out_of_bounds());
+        }
+        let context = Context::within(share)?;
         let conflicts = lifetimes.conflicts(&context);
         let extents = &view.extents[variable.0];
         let sizes = (kernel, view.parameters.as_slice());
@@ -64,12 +77,17 @@ pub fn survey_symbolically(
             Family { sizes, values, extents, differences: conflicts.differences(variable)? };
         Ok(family.foldings(&conflicts.footprint(variable)?)?)
     };
-    let own = |variable: VariableId| {
+    let survey = |(variable, share): (VariableId, Budget)| {
         let located =
             |refusal: Refusal| Diagnostic::new(refusal.diagnostic.message, kernel[variable].span);
-        Ok(SymbolicSurvey { variable, foldings: fold(variable).recoverable()?.map_err(located) })
+        Ok(SymbolicSurvey {
+            variable,
+            foldings: fold(variable, &share).recoverable()?.map_err(located),
+        })
     };
-    arrays(kernel).into_par_iter().map(own).collect()
+    let arrays = arrays(kernel);
+    let shares = budget.split(arrays.len().max(ATTEMPTS));
+    arrays.into_par_iter().zip(shares).map(survey).collect()
 }
 
 /// One array's conflicts at all sizes.
@@ -99,8 +117,9 @@ impl<'c> Family<'_, 'c> {
         let fixed = Function::new(context, rank, &fixed)?;
         let bounds = bounding_box(&footprint.preimage(&fixed)?)?;
         let extents = self.extents.iter().map(|extent| extent.as_ref()?.evaluate(self.values).ok());
-        let sample =
-            ConflictSet::new(&self.differences.preimage(&fixed)?, bounds)?.declared_as(extents);
+        let sample = ConflictSet::new(&self.differences.preimage(&fixed)?, bounds)?
+            .declared_as(extents)
+            .array;
 
         let units: Vec<_> = (0..rank).map(|at| unit(rank, at)).collect();
         let projection = sample.closed_form(Model::QuillereRajopadhye)?;

@@ -4,7 +4,7 @@
 //! is a bijection between the points of a problem and those of a few simpler problems.
 
 use crate::integer::gcd;
-use crate::{Affine, Atom, Budget, Floor, Interval, Polyhedron, Polynomial, Result, Var};
+use crate::{Affine, Allowance, Atom, Floor, Interval, Polyhedron, Polynomial, Result, Var};
 
 /// Up to this many cases are cheaper than a new variable.
 pub(crate) const FEW_CASES: u128 = 6;
@@ -114,11 +114,11 @@ impl Split {
     /// Pays for all cases at once, so that a hopeless split fails before it starts.
     pub fn for_each_case(
         &self,
-        budget: &mut Budget,
-        mut solve: impl FnMut(Case, &mut Budget) -> Result<()>,
+        allowance: &mut Allowance,
+        mut solve: impl FnMut(Case, &mut Allowance) -> Result<()>,
     ) -> Result<()> {
         let count = u64::try_from(self.count()).unwrap_or(u64::MAX);
-        budget.spend(count)?;
+        allowance.spend(count)?;
         for index in 0..i128::from(count) {
             let case = match self {
                 Self::Residues(var, period) => Case {
@@ -130,7 +130,7 @@ impl Split {
                     value: Affine::constant(range.low.unwrap_or(0) + index),
                 },
             };
-            solve(case, budget)?;
+            solve(case, allowance)?;
         }
         Ok(())
     }

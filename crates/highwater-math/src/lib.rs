@@ -4,7 +4,7 @@
 //! a sum or a maximum depends on the shape of the polytope, and not on how many points it holds.
 //!
 //! ```
-//! use highwater_math::{Affine, Budget, Polyhedron, QuasiPolynomial, Var};
+//! use highwater_math::{Affine, Allowance, Polyhedron, QuasiPolynomial, Var};
 //!
 //! // The points of the triangle 0 <= j <= i < n.
 //! let [n, i, j] = [0, 1, 2].map(|index| Affine::var(Var(index)));
@@ -13,12 +13,13 @@
 //! triangle.require(&i.minus(&j)?)?;
 //! triangle.require(&n.minus(&i)?.offset(-1)?)?;
 //!
-//! let count = QuasiPolynomial::indicator(triangle).sum(&[Var(1), Var(2)], &mut Budget::default())?;
+//! let count = QuasiPolynomial::indicator(triangle).sum(&[Var(1), Var(2)], &mut Allowance::default())?;
 //! assert_eq!(count.evaluate(&[1_000_000])?, 500_000_500_000);
 //! # Ok::<(), highwater_math::Error>(())
 //! ```
 
 mod affine;
+mod allowance;
 mod floors;
 mod formula;
 mod integer;
@@ -31,6 +32,9 @@ mod quasi;
 mod sum;
 
 pub use affine::{Affine, Atom, Floor, Var};
+/// [`Allowance`] under its first name.
+pub use allowance::Allowance as Budget;
+pub use allowance::Allowance;
 pub use formula::{Formula, Notation};
 pub use integer::{Interval, gcd};
 pub use matrix::{Hermite, Matrix, Smith};
@@ -49,8 +53,8 @@ pub enum Error {
     /// A sum or a maximum runs over infinitely many points.
     #[error("a set has no bound")]
     Unbounded,
-    /// The [`Budget`] is spent.
-    #[error("the limit on case splits is reached")]
+    /// The [`Allowance`] is spent.
+    #[error("the limit on work is reached")]
     WorkLimit,
     /// A variable has no value, a denominator is not positive, or a value is no integer.
     #[error("an expression has no integer value")]
@@ -59,34 +63,3 @@ pub enum Error {
 
 /// The result of exact arithmetic.
 pub type Result<T> = std::result::Result<T, Error>;
-
-/// Caps work by a count of case splits, so that a refusal does not depend on the machine.
-#[derive(Clone, Debug)]
-pub struct Budget {
-    left: u64,
-}
-
-impl Budget {
-    /// A budget of `steps` case splits.
-    pub fn new(steps: u64) -> Self {
-        Self { left: steps }
-    }
-
-    /// The steps that remain.
-    pub fn left(&self) -> u64 {
-        self.left
-    }
-
-    /// Takes `steps` from the budget, or fails if fewer remain.
-    pub fn spend(&mut self, steps: u64) -> Result<()> {
-        self.left = self.left.checked_sub(steps).ok_or(Error::WorkLimit)?;
-        Ok(())
-    }
-}
-
-impl Default for Budget {
-    /// Enough for several seconds of work.
-    fn default() -> Self {
-        Self::new(2_000_000)
-    }
-}

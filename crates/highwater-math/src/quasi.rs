@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use crate::integer::add;
 use crate::sum::sum_piece;
-use crate::{Affine, Atom, Budget, Polyhedron, Polynomial, Result, Var};
+use crate::{Affine, Allowance, Atom, Polyhedron, Polynomial, Result, Var};
 
 /// A function on integer points: the sum of the polynomials whose polyhedra hold the point.
 ///
@@ -68,16 +68,16 @@ impl QuasiPolynomial {
     }
 
     /// The sum over all values of `vars`, as a function of the other variables.
-    pub fn sum(&self, vars: &[Var], budget: &mut Budget) -> Result<Self> {
+    pub fn sum(&self, vars: &[Var], allowance: &mut Allowance) -> Result<Self> {
         let mut result = Self::default();
         for (domain, weight) in self.pieces() {
-            sum_piece(domain.clone(), weight.clone(), vars, budget, &mut result)?;
+            sum_piece(domain.clone(), weight.clone(), vars, allowance, &mut result)?;
         }
         Ok(result)
     }
 
     /// At `var = x`, the sum of this function's values at all `var < x`.
-    pub fn sum_before(&self, var: Var, budget: &mut Budget) -> Result<Self> {
+    pub fn sum_before(&self, var: Var, allowance: &mut Allowance) -> Result<Self> {
         let mut last = var;
         self.visit_vars(&mut |used| last = last.max(used));
         let earlier = Var(last.0 + 1);
@@ -85,7 +85,7 @@ impl QuasiPolynomial {
         before.require(&Affine::var(var).minus(&Affine::var(earlier))?.offset(-1)?)?;
         let mut result = Self::default();
         for (domain, weight) in self.substitute(var, &Affine::var(earlier))?.pieces {
-            sum_piece(domain.intersect(&before), weight, &[earlier], budget, &mut result)?;
+            sum_piece(domain.intersect(&before), weight, &[earlier], allowance, &mut result)?;
         }
         Ok(result)
     }

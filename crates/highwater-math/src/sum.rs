@@ -12,17 +12,17 @@
 //! which is `n (n + 1) / 2` where `n >= 1`.
 
 use crate::floors::{Case, FEW_CASES, Inventory, MAX_LIFTS};
-use crate::{Affine, Atom, Budget, Error, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
+use crate::{Affine, Allowance, Atom, Error, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
 
 /// Adds to `total` the sum of `weight` over `vars` in `domain`.
 pub(crate) fn sum_piece(
     domain: Polyhedron,
     weight: Polynomial,
     vars: &[Var],
-    budget: &mut Budget,
+    allowance: &mut Allowance,
     total: &mut QuasiPolynomial,
 ) -> Result<()> {
-    Summand { domain, weight, vars: vars.to_vec(), lifts_left: MAX_LIFTS }.add_to(total, budget)
+    Summand { domain, weight, vars: vars.to_vec(), lifts_left: MAX_LIFTS }.add_to(total, allowance)
 }
 
 struct Summand {
@@ -33,8 +33,8 @@ struct Summand {
 }
 
 impl Summand {
-    fn add_to(mut self, total: &mut QuasiPolynomial, budget: &mut Budget) -> Result<()> {
-        budget.spend(1)?;
+    fn add_to(mut self, total: &mut QuasiPolynomial, allowance: &mut Allowance) -> Result<()> {
+        allowance.spend(1)?;
         if self.weight.is_zero() || self.domain.is_proved_empty() {
             return Ok(());
         }
@@ -44,7 +44,7 @@ impl Summand {
         }
         if let Some((var, value)) = self.domain.solve_equality(|var, _| self.vars.contains(&var))? {
             let case = Case { target: Atom::Var(var), value };
-            return self.in_case(&case, Some(var))?.add_to(total, budget);
+            return self.in_case(&case, Some(var))?.add_to(total, allowance);
         }
         let inventory = Inventory::new(&self.domain, &self.weight);
         let free = self.vars.iter().rev().filter(|&&var| !inventory.in_floor(var));
@@ -56,7 +56,7 @@ impl Summand {
         let rounds = |var: Var| self.domain.bound_shape(var).iter().any(|side| side.1 > 1);
         let all_free = self.vars.iter().all(|&var| !inventory.in_floor(var));
         if let Some(&var) = cheapest.filter(|&&var| all_free || !rounds(var)) {
-            return self.eliminate(var, total, budget);
+            return self.eliminate(var, total, allowance);
         }
         let Some(split) = inventory.cheapest_split(&self.domain, &self.vars) else { return Ok(()) };
         if split.count() > FEW_CASES
@@ -69,10 +69,10 @@ impl Summand {
             let mut lifted = self.in_case(&case, None)?;
             lifted.vars.insert(0, fresh);
             lifted.lifts_left -= 1;
-            return lifted.add_to(total, budget);
+            return lifted.add_to(total, allowance);
         }
-        split.for_each_case(budget, |case, budget| {
-            self.in_case(&case, split.fixed_var())?.add_to(total, budget)
+        split.for_each_case(allowance, |case, allowance| {
+            self.in_case(&case, split.fixed_var())?.add_to(total, allowance)
         })
     }
 
@@ -89,7 +89,7 @@ impl Summand {
         mut self,
         var: Var,
         total: &mut QuasiPolynomial,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         if self.domain.bound_shape(var).iter().any(|side| side.0 > 1) {
             self.domain.drop_redundant_among(|row| row.form.uses(var));
@@ -111,7 +111,8 @@ impl Summand {
                 require_tightest(&mut domain, &bounds.upper, upper_index, -1)?;
                 domain.require(&upper.minus(lower)?)?;
                 let end = primitive.substitute(&atom, &upper.clone().offset(1)?)?;
-                self.with(domain, end.plus_times(&start, -1)?, Some(var)).add_to(total, budget)?;
+                self.with(domain, end.plus_times(&start, -1)?, Some(var))
+                    .add_to(total, allowance)?;
             }
         }
         Ok(())

@@ -86,8 +86,8 @@ fn ranges_hold_every_value_and_redundancy_loses_no_point() {
 fn sums_equal_enumeration() {
     for seed in 0..400 {
         let function = function(&mut Rng::with_seed(seed), 1);
-        let inner = function.sum(&VARS[1..], &mut Budget::default()).unwrap();
-        let before = inner.sum_before(VARS[0], &mut Budget::default()).unwrap();
+        let inner = function.sum(&VARS[1..], &mut Allowance::default()).unwrap();
+        let before = inner.sum_before(VARS[0], &mut Allowance::default()).unwrap();
         let mut total = 0;
         for x in -3..=EDGE {
             let slice = points().filter(|point| point[0] == x);
@@ -96,7 +96,7 @@ fn sums_equal_enumeration() {
             assert_eq!(before.evaluate(&[x]), Ok(total), "seed {seed}");
             total += expected;
         }
-        let all = function.sum(&VARS, &mut Budget::default()).unwrap();
+        let all = function.sum(&VARS, &mut Allowance::default()).unwrap();
         assert_eq!(all.evaluate(&[]), Ok(total), "seed {seed}");
     }
 }
@@ -113,7 +113,7 @@ fn maxima_equal_enumeration() {
                 &[highwater_math::Term { function: &function, ceiling: None }],
                 &domain,
                 3,
-                &mut Budget::default(),
+                &mut Allowance::default(),
             )
             .unwrap();
         assert_eq!(found.as_ref().map(|found| found.value), expected, "seed {seed}");
@@ -132,11 +132,16 @@ fn large_moduli_need_little_work() {
     let phase = x.modulo(1_000_000).unwrap();
     domain.require_in(&phase, Interval::new(10, 500_009)).unwrap();
     let function = QuasiPolynomial::indicator(domain.clone());
-    let budget = &mut Budget::new(200);
-    assert_eq!(function.sum(&[Var(0)], budget).unwrap().evaluate(&[]), Ok(500_000_000_000));
-    let before = function.sum_before(Var(0), budget).unwrap();
+    let allowance = &mut Allowance::new(200);
+    assert_eq!(function.sum(&[Var(0)], allowance).unwrap().evaluate(&[]), Ok(500_000_000_000));
+    let before = function.sum_before(Var(0), allowance).unwrap();
     let found = Maximizer::default()
-        .improve(&[highwater_math::Term { function: &before, ceiling: None }], &domain, 1, budget)
+        .improve(
+            &[highwater_math::Term { function: &before, ceiling: None }],
+            &domain,
+            1,
+            allowance,
+        )
         .unwrap()
         .unwrap();
     assert_eq!((found.value, found.point), (499_999_999_999, vec![999_999_500_009]));
@@ -146,16 +151,16 @@ fn large_moduli_need_little_work() {
 fn what_has_no_answer_is_an_error() {
     let mut ray = Polyhedron::default();
     ray.require(&Affine::var(Var(0))).unwrap();
-    let budget = &mut Budget::default();
-    assert_eq!(QuasiPolynomial::indicator(ray).sum(&[Var(0)], budget), Err(Error::Unbounded));
+    let allowance = &mut Allowance::default();
+    assert_eq!(QuasiPolynomial::indicator(ray).sum(&[Var(0)], allowance), Err(Error::Unbounded));
 
     let mut cube = Polyhedron::default();
     for var in VARS {
         cube.require_in(&Affine::var(var), Interval::new(1, 1 << 60)).unwrap();
     }
     let cube = QuasiPolynomial::indicator(cube);
-    assert_eq!(cube.sum(&VARS, budget), Err(Error::Overflow));
-    assert_eq!(cube.sum(&VARS, &mut Budget::new(1)), Err(Error::WorkLimit));
+    assert_eq!(cube.sum(&VARS, allowance), Err(Error::Overflow));
+    assert_eq!(cube.sum(&VARS, &mut Allowance::new(1)), Err(Error::WorkLimit));
 }
 
 #[test]
@@ -176,9 +181,10 @@ fn formulas_are_the_maxima_at_every_size_in_their_range() {
                 .add_piece(piece, Polynomial::from(&linear(rng)).times(&(&factor).into()).unwrap())
                 .unwrap();
         }
-        let (mut envelope, budget) = (Envelope::new(1), &mut Budget::new(20_000));
-        let Ok(formula) =
-            envelope.include(&[&function], &domain, budget).and_then(|()| envelope.formula(budget))
+        let (mut envelope, allowance) = (Envelope::new(1), &mut Allowance::new(20_000));
+        let Ok(formula) = envelope
+            .include(&[&function], &domain, allowance)
+            .and_then(|()| envelope.formula(allowance))
         else {
             continue;
         };

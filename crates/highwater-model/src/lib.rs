@@ -32,6 +32,7 @@ pub mod liveness;
 mod mapping;
 mod origin;
 mod refusal;
+mod sequencing;
 pub mod skeleton;
 mod source;
 mod statement;
@@ -43,6 +44,7 @@ mod validate;
 
 pub use builder::{Array, Builder, Element};
 pub use expr::{Expr, ExprKind, Place};
+pub use highwater_budget::{Budget, Halt, Progress, Watch};
 pub use integer::Integer;
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
 pub use mapping::{Axis, Mapping, Placement};

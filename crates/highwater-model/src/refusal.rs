@@ -1,6 +1,6 @@
 //! Why an analysis gives no answer, and the faults that all engines word alike.
 
-use crate::{Diagnostic, Iteration, Kernel, Size, Span, VariableId};
+use crate::{Diagnostic, Halt, Iteration, Kernel, Size, Span, VariableId};
 
 /// An analysis that declines to answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,6 +87,12 @@ impl<T, E: Into<Refusal>> Fallback<T> for Result<T, E> {
             Ok(value) => Ok(Ok(value)),
             Err(error) => error.into().unless_internal().map(Err),
         }
+    }
+}
+
+impl From<Halt> for Refusal {
+    fn from(halt: Halt) -> Self {
+        Self::new(Cause::Limit, halt.to_string(), Span::default())
     }
 }
 

@@ -10,7 +10,7 @@ use highwater_math::Affine;
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::{Bound, Rules};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Expr, ExprKind, Kernel, Refusal, Span, VariableId};
+use highwater_model::{Budget, Kernel, Refusal, Span, VariableId};
 
 use crate::lives::{Lives, Probe, Site};
 use crate::nest::{Nest, NodeId, variables};
@@ -42,18 +42,18 @@ impl<'k> Lifetimes<'k> {
     /// Derives the kernel's affine view, or says what is not affine. Conflicts then hold for every
     /// interleaving that its pragmas allow, and for the sizes at which it stays in bounds.
     pub fn new(kernel: &'k Kernel) -> std::result::Result<Self, Refusal> {
+        Self::within(kernel, &Budget::default())
+    }
+
+    /// As [`Self::new`], at the cost of `budget`.
+    pub fn within(kernel: &'k Kernel, budget: &Budget) -> std::result::Result<Self, Refusal> {
         let mut view = AffineKernel::new(kernel)?;
         let overruns = match view.parameters.is_empty() {
-            true => faults::check_bounds(kernel, &mut view)?.overruns,
+            true => faults::check_bounds(kernel, &mut view, budget)?.overruns,
             false => Vec::new(),
         };
         let declared = view.recover_dimensions()?;
-        let mut unsequenced = HashSet::new();
-        kernel.walk(|statement| {
-            for expr in statement.expressions().filter(|expr| !writes_last(expr)) {
-                unsequenced.extend([statement.span, expr.span]);
-            }
-        });
+        let unsequenced = kernel.unsequenced_operations();
         let (nest, parallel) = (Nest::new(&view)?, Parallel::new(kernel)?);
         Ok(Self { kernel, nest, view, declared, overruns, unsequenced, parallel })
     }
@@ -104,30 +104,6 @@ impl<'k> Lifetimes<'k> {
             ))
         };
         stretch(first).zip(stretch(second)).is_none_or(|(a, b)| a.1 < b.0 || b.1 < a.0)
-    }
-}
-
-/// Whether `expr` writes nothing but the targets of a chain of plain assignments at its top.
-fn writes_last(expr: &Expr) -> bool {
-    let mut is_write = |part: &Expr| {
-        matches!(
-            part.kind,
-            ExprKind::Assign { .. } | ExprKind::Increment { .. } | ExprKind::Address { .. }
-        )
-    };
-    let mut is_load = |part: &Expr| matches!(part.kind, ExprKind::Load(_));
-    match &expr.kind {
-        ExprKind::Assign { target, value, op } if value.any(&mut is_write) => {
-            op.is_none()
-                && writes_last(value)
-                && !target.subscripts.iter().any(|at| at.any(&mut is_load))
-        }
-        ExprKind::Cast { operand, .. } => writes_last(operand),
-        _ => {
-            let mut is_plain = !matches!(expr.kind, ExprKind::Address { .. });
-            expr.for_each_operand(|operand| is_plain &= !operand.any(&mut is_write));
-            is_plain
-        }
     }
 }
 

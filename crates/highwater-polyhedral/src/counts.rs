@@ -1,6 +1,7 @@
 //! How much work a kernel does, without running it.
 
-use highwater_math::{Budget, QuasiPolynomial};
+use highwater_math::{Allowance, QuasiPolynomial};
+use highwater_model::Budget;
 use highwater_model::affine::{Access, AffineKernel};
 use highwater_model::skeleton::AccessKind;
 
@@ -18,14 +19,19 @@ pub fn count_operations(view: &AffineKernel) -> Result<QuasiPolynomial> {
         weights[nest.nodes[operation].scope] +=
             i128::from(nest.accesses(operation).iter().any(is_real));
     }
-    weigh_scopes(&mut Domains::new(&context, &nest), &weights, &mut Budget::default())
+    weigh_scopes(&mut Domains::new(&context, &nest), &weights, &mut context.allowance())
 }
 
 /// A bound on the loop iterations plus the element accesses of one run, as a function of the
 /// view's [`parameters`](AffineKernel::parameters). Replay takes time in proportion to it.
 pub fn count_steps(view: &AffineKernel) -> Result<QuasiPolynomial> {
-    let (context, nest) = (Context::new()?, Nest::new(view)?);
-    let (mut domains, mut budget) = (Domains::new(&context, &nest), Budget::default());
+    count_steps_within(view, &Budget::default())
+}
+
+/// As [`count_steps`], at the cost of `budget`.
+pub fn count_steps_within(view: &AffineKernel, budget: &Budget) -> Result<QuasiPolynomial> {
+    let (context, nest) = (Context::within(budget)?, Nest::new(view)?);
+    let (mut domains, mut allowance) = (Domains::new(&context, &nest), context.allowance());
     let (mut weights, mut spread) = (vec![0; nest.scopes.len()], QuasiPolynomial::default());
     for (id, node) in nest.nodes.iter().enumerate() {
         if let Kind::Loop { inside, .. } = node.kind {
@@ -36,11 +42,11 @@ pub fn count_steps(view: &AffineKernel) -> Result<QuasiPolynomial> {
                 weights[node.scope] += 1;
             } else {
                 let elements = domains.of_access(id, access)?;
-                spread.add_times(&elements.count(nest.parameters, &mut budget)?, 1)?;
+                spread.add_times(&elements.count(nest.parameters, &mut allowance)?, 1)?;
             }
         }
     }
-    spread.add_times(&weigh_scopes(&mut domains, &weights, &mut budget)?, 1)?;
+    spread.add_times(&weigh_scopes(&mut domains, &weights, &mut allowance)?, 1)?;
     Ok(spread)
 }
 
@@ -48,11 +54,11 @@ pub fn count_steps(view: &AffineKernel) -> Result<QuasiPolynomial> {
 fn weigh_scopes(
     domains: &mut Domains<'_>,
     weights: &[i128],
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<QuasiPolynomial> {
     let mut total = QuasiPolynomial::default();
     for (scope, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight != 0) {
-        let runs = domains.of_scope(scope)?.count(domains.nest.parameters, budget)?;
+        let runs = domains.of_scope(scope)?.count(domains.nest.parameters, allowance)?;
         total.add_times(&runs, weight)?;
     }
     Ok(total)

@@ -1,13 +1,13 @@
 //! Why an operation on sets has no result.
 
-use highwater_model::{Cause, Refusal, Span};
+use highwater_model::{Cause, Halt, Refusal, Span};
 
 /// Why an operation on sets has no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The [`Context`](crate::Context)'s cap on work is reached.
-    #[error("the limit on set operations is reached")]
+    #[error("the limit on work is reached")]
     WorkLimit,
     /// The operands have different dimensions or different contexts.
     #[error("the operands of a set operation do not fit together")]
@@ -28,6 +28,12 @@ pub enum Error {
 
 /// The result of an operation on sets.
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Halt> for Error {
+    fn from(_: Halt) -> Self {
+        Self::WorkLimit
+    }
+}
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {

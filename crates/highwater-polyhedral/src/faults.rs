@@ -3,7 +3,7 @@
 use highwater_math::{Affine, Polyhedron};
 use highwater_model::affine::{Access, AffineKernel, Condition};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Cause, Diagnostic, Iteration, Kernel, Refusal, VariableId};
+use highwater_model::{Budget, Cause, Diagnostic, Iteration, Kernel, Refusal, VariableId};
 
 use crate::domains::Domains;
 use crate::flow::Direction;
@@ -23,12 +23,13 @@ pub(crate) struct Bounds {
 pub(crate) fn check_bounds(
     kernel: &Kernel,
     view: &mut AffineKernel,
+    budget: &Budget,
 ) -> std::result::Result<Bounds, Refusal> {
     let is_suspect = |access: &Access| !access.proved_in_bounds;
     if !view.operations().iter().any(|operation| operation.accesses.iter().any(is_suspect)) {
         return Ok(Bounds::default());
     }
-    let (context, nest) = (Context::new()?, Nest::new(view)?);
+    let (context, nest) = (Context::within(budget)?, Nest::new(view)?);
     let mut domains = Domains::new(&context, &nest);
     let (Bounds { mut warnings, mut overruns }, mut tangled) = (Bounds::default(), Vec::new());
     for operation in nest.operations() {
@@ -69,8 +70,9 @@ fn is_outside(index: &Affine, extent: &Affine) -> Result<Condition> {
 /// The positive sizes at which some access reaches into another row.
 pub(crate) fn sizes_with_tangled_rows(
     view: &AffineKernel,
+    budget: &Budget,
 ) -> std::result::Result<Vec<Polyhedron>, Refusal> {
-    let (context, nest) = (Context::new()?, Nest::new(view)?.with_positive_sizes()?);
+    let (context, nest) = (Context::within(budget)?, Nest::new(view)?.with_positive_sizes()?);
     let (mut domains, mut sizes) =
         (Domains::new(&context, &nest), Set::empty(&context, nest.parameters));
     let all = domains.of_scope(0)?;

@@ -39,7 +39,7 @@ mod schedule;
 mod storage;
 
 pub use conflicts::{Conflicts, Lifetimes};
-pub use counts::{count_operations, count_steps};
+pub use counts::{count_operations, count_steps, count_steps_within};
 pub use error::{Error, Result};
 pub use isl::{
     Constraint, Context, Function, Map, Relation, Scheduler, Set, compute_schedule, parse_relations,
@@ -49,4 +49,7 @@ pub use loops::{LoopSink, generate_loops};
 pub use ordered::HappensBefore;
 pub use parallel::Parallel;
 pub use schedule::{Schedule, Scheduled};
-pub use storage::{Formulas, History, PeakFormula, Picture, analyze, analyze_symbolically};
+pub use storage::{
+    Formulas, History, PeakFormula, Picture, analyze, analyze_symbolically,
+    analyze_symbolically_within,
+};

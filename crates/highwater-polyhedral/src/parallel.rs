@@ -5,7 +5,7 @@ use highwater_model::affine::{Access, AffineKernel, Condition};
 use highwater_model::concurrency::{Concurrency, Fork, ForkKind, Strand};
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{
-    Diagnostic, Iteration, Kernel, Precision, Refusal, Span, Storage, VariableId,
+    Budget, Diagnostic, Iteration, Kernel, Precision, Refusal, Span, Storage, VariableId,
 };
 
 use crate::nest::variables;
@@ -16,15 +16,21 @@ pub struct Parallel {
     concurrency: Concurrency,
     /// Of the numbered kernel.
     view: AffineKernel,
+    budget: Budget,
 }
 
 impl Parallel {
     /// `None` if the kernel is sequential.
     pub fn new(kernel: &Kernel) -> std::result::Result<Option<Self>, Refusal> {
+        Self::within(kernel, &Budget::default())
+    }
+
+    /// As [`Self::new`]. Its races and its copies are found at the cost of `budget`.
+    pub fn within(kernel: &Kernel, budget: &Budget) -> std::result::Result<Option<Self>, Refusal> {
         let Some(concurrency) = Concurrency::of(kernel) else { return Ok(None) };
         let view = AffineKernel::new(&concurrency.numbered)
             .map_err(|refusal| AffineKernel::new(kernel).err().unwrap_or(refusal))?;
-        Ok(Some(Self { concurrency, view }))
+        Ok(Some(Self { concurrency, view, budget: budget.clone() }))
     }
 
     pub(crate) fn is_private(&self, variable: VariableId) -> bool {
@@ -92,7 +98,7 @@ impl Parallel {
     /// For each variable that has one, two accesses to one element that may happen at once, of
     /// which one writes. Accesses that only may meet, for some data, are no race.
     pub fn races(&self) -> Result<Vec<Diagnostic>> {
-        let context = Context::new()?;
+        let context = Context::within(&self.budget)?;
         let schedule = Schedule::new(&context, &self.view)?;
         let is_plain =
             |access: &&Access| access.kind != AccessKind::Unset && access.free_variables == 0;
@@ -208,7 +214,7 @@ impl Parallel {
 
     /// For each variable, how many copies of it may exist at once, and a fork that accesses it.
     pub fn copies(&self) -> Result<Vec<(u128, Option<Span>)>> {
-        let context = Context::new()?;
+        let context = Context::within(&self.budget)?;
         let mut all = vec![(1_u128, None); self.view.extents.len()];
         let schedule = Schedule::new(&context, &self.view)?;
         for operation in schedule.operations() {

@@ -94,19 +94,24 @@ impl<'k> Formula<'k> {
     #[inline(always)]
     pub fn value(&self, slots: &[i64], fault: &mut Fault) -> i128 {
         match self {
-            Self::Linear(linear) => {
-                linear.terms.iter().fold(linear.constant, |sum, &(slot, factor)| {
-                    sum.wrapping_add(i128::from(slots[slot]) * i128::from(factor))
-                })
-            }
+            Self::Linear(linear) => linear.value(slots),
             _ => self.compound_value(slots, fault),
         }
     }
 
-    /// The factor of a slot, if this is linear.
-    pub fn factor_of(&self, slot: usize) -> Option<i128> {
-        let Self::Linear(linear) = self else { return None };
-        Some(linear.terms.iter().filter(|term| term.0 == slot).map(|term| i128::from(term.1)).sum())
+    /// What an evaluation usually costs.
+    pub fn work(&self) -> u64 {
+        const NODE_WORK: u64 = 2;
+        NODE_WORK
+            + match self {
+                Self::Linear(_) => 0,
+                Self::Convert(_, operand) | Self::Unary(_, _, operand) => operand.work(),
+                Self::Binary(.., operands) => operands.iter().map(Self::work).sum(),
+                Self::Select(parts) => parts.iter().map(Self::work).sum(),
+                Self::Lookup(.., dimensions) => {
+                    dimensions.iter().map(|(index, _)| index.work()).sum()
+                }
+            }
     }
 
     fn compound_value(&self, slots: &[i64], fault: &mut Fault) -> i128 {
@@ -142,6 +147,17 @@ impl<'k> Formula<'k> {
 }
 
 impl Linear {
+    #[inline(always)]
+    pub fn value(&self, slots: &[i64]) -> i128 {
+        self.terms.iter().fold(self.constant, |sum, &(slot, factor)| {
+            sum.wrapping_add(i128::from(slots[slot]) * i128::from(factor))
+        })
+    }
+
+    pub fn factor_of(&self, slot: usize) -> i128 {
+        self.terms.iter().filter(|term| term.0 == slot).map(|term| i128::from(term.1)).sum()
+    }
+
     /// Adds `factor * expr`, if that is linear arithmetic in `ty`. An unsigned sum is right only
     /// modulo the type's range, which is enough, as the caller converts it.
     fn add(&mut self, kernel: &Kernel, expr: &Expr, factor: i128, ty: Type) -> Option<()> {

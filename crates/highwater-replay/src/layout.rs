@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Cause, Diagnostic, Kernel, Placement, Refusal, Span, VariableId};
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Placement, Refusal, Span, VariableId};
 
 use crate::machine::{self, Cursor, Visitor};
 use crate::program::{Program, Site};
@@ -21,6 +21,15 @@ type Element = (VariableId, i64);
 pub fn check_layout(
     kernel: &Kernel,
     placements: &[Placement],
+) -> Result<Option<Diagnostic>, Refusal> {
+    check_layout_within(kernel, placements, &crate::unlimited())
+}
+
+/// As [`check_layout`], at the cost of `budget`.
+pub fn check_layout_within(
+    kernel: &Kernel,
+    placements: &[Placement],
+    budget: &Budget,
 ) -> Result<Option<Diagnostic>, Refusal> {
     let program = Program::new(kernel)?;
     let mut placed = vec![None; kernel.variables.len()];
@@ -36,16 +45,21 @@ pub fn check_layout(
         placed[placement.variable.0] = Some(placement);
     }
     let mut memory = Memory::new(&program, &placed);
-    machine::run(&program, &mut memory, &mut |_| {})?;
+    machine::run(&program, &mut memory, budget, &mut |_| {})?;
     if !memory.inputs.is_empty() {
         let inputs = std::mem::take(&mut memory.inputs);
         memory = Memory::new(&program, &placed);
         inputs.into_iter().for_each(|input| memory.store(input, true));
-        machine::run(&program, &mut memory, &mut |_| {})?;
+        machine::run(&program, &mut memory, budget, &mut |_| {})?;
     }
-    for (&element, value) in &memory.values {
-        if value.is_written && kernel[element.0].keeps_outputs() && memory.fault.is_none() {
-            memory.fault = memory.loss(element, kernel[element.0].span, " when the kernel ends");
+    for (id, variable) in kernel.each_variable().filter(|(_, variable)| variable.keeps_outputs()) {
+        let lost = memory.values[id.0]
+            .iter()
+            .filter(|(_, value)| value.is_written && value.lost_to.is_some());
+        if let Some(&address) =
+            lost.map(|(address, _)| address).min().filter(|_| memory.fault.is_none())
+        {
+            memory.fault = memory.loss((id, address), variable.span, " when the kernel ends");
         }
     }
     Ok(memory.fault)
@@ -62,7 +76,8 @@ struct Memory<'a> {
     placed: &'a [Option<&'a Placement>],
     /// The element that was last stored at each byte.
     holders: HashMap<i128, Element>,
-    values: HashMap<Element, Value>,
+    /// For each variable, by address.
+    values: Vec<HashMap<i64, Value>>,
     /// The elements that have certainly been written.
     overwritten: HashSet<Element>,
     inputs: HashSet<Element>,
@@ -71,7 +86,8 @@ struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     fn new(program: &'a Program<'a>, placed: &'a [Option<&'a Placement>]) -> Self {
-        let (holders, values, overwritten, inputs) = Default::default();
+        let (holders, overwritten, inputs) = Default::default();
+        let values = placed.iter().map(|_| HashMap::new()).collect();
         Self { program, placed, holders, values, overwritten, inputs, fault: None }
     }
 
@@ -87,11 +103,13 @@ impl<'a> Memory<'a> {
         let first = placement.address.wrapping_add(cell.wrapping_mul(size));
         for byte in first..first.saturating_add(size) {
             let evicted = self.holders.insert(byte, element).filter(|&holder| holder != element);
-            if let Some(value) = evicted.and_then(|evicted| self.values.get_mut(&evicted)) {
+            if let Some(value) =
+                evicted.and_then(|(variable, address)| self.values[variable.0].get_mut(&address))
+            {
                 value.lost_to = Some(element);
             }
         }
-        let value = self.values.entry(element).or_default();
+        let value = self.values[element.0.0].entry(element.1).or_default();
         value.lost_to = value.lost_to.filter(|_| !is_certain);
     }
 
@@ -101,7 +119,7 @@ impl<'a> Memory<'a> {
             let subscripts: String = subscripts.iter().map(|index| format!("[{index}]")).collect();
             format!("`{}{subscripts}`", self.program.kernel[variable].name)
         };
-        let culprit = self.values.get(&element)?.lost_to?;
+        let culprit = self.values[element.0.0].get(&element.1)?.lost_to?;
         Some(Diagnostic::new(
             format!("{} has overwritten {}{when}", name(culprit), name(element)),
             span,
@@ -114,10 +132,10 @@ impl Visitor for Memory<'_> {
         let element = (site.variable, address);
         match site.kind {
             _ if self.placed[site.variable.0].is_none() => {}
-            AccessKind::Unset => self.values.retain(|own, _| own.0 != site.variable),
+            AccessKind::Unset => self.values[site.variable.0].clear(),
             AccessKind::Write => {
                 self.store(element, !site.in_doubt);
-                self.values.entry(element).or_default().is_written = true;
+                self.values[element.0.0].entry(element.1).or_default().is_written = true;
                 self.overwritten.extend((!site.in_doubt).then_some(element));
             }
             AccessKind::Read => {
@@ -126,8 +144,9 @@ impl Visitor for Memory<'_> {
                 {
                     self.inputs.insert(element);
                 }
-                let is_lost =
-                    self.values.get(&element).is_some_and(|value| value.lost_to.is_some());
+                let is_lost = self.values[element.0.0]
+                    .get(&element.1)
+                    .is_some_and(|value| value.lost_to.is_some());
                 if is_lost && self.fault.is_none() {
                     let when = format!(" when it is read at ({})", cursor.iteration());
                     self.fault = self.loss(element, site.span, &when);

@@ -21,9 +21,12 @@
 //! ```
 
 mod formula;
+mod interleaving;
 mod layout;
 mod lifetimes;
 mod machine;
+mod occupancy;
+mod overlaps;
 mod program;
 mod sampler;
 mod stride;
@@ -31,10 +34,12 @@ mod table;
 mod tally;
 
 use highwater_model::liveness::{self, Bound};
-use highwater_model::{Kernel, Refusal, Storage, Trace};
-pub use layout::check_layout;
+use highwater_model::{Budget, Kernel, Refusal, Storage, Trace};
+pub use layout::{check_layout, check_layout_within};
 use lifetimes::{Findings, Lifetimes};
 pub use machine::{Cursor, Visitor};
+pub use occupancy::Occupancy;
+pub use overlaps::{Addressing, Row};
 use program::Program;
 pub use program::Site;
 
@@ -55,7 +60,40 @@ pub struct Progress {
 
 /// Hands every access of `kernel` to `visitor`, in order.
 pub fn run(kernel: &Kernel, visitor: &mut impl Visitor) -> Result<(), Refusal> {
-    machine::run(&Program::new(kernel)?, visitor, &mut |_| {})
+    machine::run(&Program::new(kernel)?, visitor, &unlimited(), &mut |_| {})
+}
+
+/// As [`run`], at the cost of `budget`.
+pub fn run_within(
+    kernel: &Kernel,
+    visitor: &mut impl Visitor,
+    budget: &Budget,
+) -> Result<(), Refusal> {
+    machine::run(&Program::new(kernel)?, visitor, budget, &mut |_| {})
+}
+
+/// What a run of `kernel` costs a budget, if that is below `ceiling`. Finding it out costs `budget`
+/// no more than that, and far less where inner loops are long.
+pub fn work_of_a_run(kernel: &Kernel, ceiling: u64, budget: &Budget) -> Option<u64> {
+    struct Skipped(u64);
+    impl Visitor for Skipped {
+        const NEEDS_ADDRESSES: bool = false;
+
+        fn access(&mut self, _: &Site, _: i64, _: &Cursor<'_>) {}
+
+        fn skips(&mut self, accesses: u32) -> bool {
+            self.0 += u64::from(accesses);
+            true
+        }
+    }
+    let (mut skipped, part) = (Skipped(0), budget.at_most(ceiling));
+    run_within(kernel, &mut skipped, &part).ok()?;
+    Some(part.spent() + skipped.0 * program::ACCESS_WORK).filter(|&work| work < ceiling)
+}
+
+/// A run that has no budget is limited by [`MAX_STEPS`] alone.
+fn unlimited() -> Budget {
+    Budget::new(u64::MAX)
 }
 
 /// For each variable with no outermost extent, one more than the greatest row-major address that
@@ -91,7 +129,7 @@ pub fn analyze_with_progress(
     kernel: &Kernel,
     report: &mut dyn FnMut(Progress),
 ) -> Result<Storage, Refusal> {
-    Ok(count(kernel, None, report)?.0)
+    Ok(analyze_within(kernel, None, &unlimited(), report)?.0)
 }
 
 /// As [`analyze_with_progress`], with one more run for a trace of at most `limit` evenly spaced
@@ -101,12 +139,14 @@ pub fn analyze_with_trace(
     limit: usize,
     report: &mut dyn FnMut(Progress),
 ) -> Result<(Storage, Trace), Refusal> {
-    count(kernel, Some(limit), report)
+    analyze_within(kernel, Some(limit), &unlimited(), report)
 }
 
-fn count(
+/// As [`analyze_with_trace`], at the cost of `budget`. With no `samples`, the trace is empty.
+pub fn analyze_within(
     kernel: &Kernel,
     samples: Option<usize>,
+    budget: &Budget,
     report: &mut dyn FnMut(Progress),
 ) -> Result<(Storage, Trace), Refusal> {
     let program = Program::new(kernel)?;
@@ -115,12 +155,12 @@ fn count(
     let mut count = |bound: Bound, known: Option<&Findings>| -> Result<_, Refusal> {
         let first = if bound == Bound::Upper { 0 } else { 2 };
         let mut lifetimes = Lifetimes::new(&program, bound, known);
-        machine::run(&program, &mut lifetimes, &mut |operations| {
+        machine::run(&program, &mut lifetimes, budget, &mut |operations| {
             report(Progress { runs_done: first, runs, operations });
         })?;
         let (changes, findings) = lifetimes.finish();
         let mut tally = tally::Tally::new(kernel, &changes);
-        machine::run(&program, &mut tally, &mut |operations| {
+        machine::run(&program, &mut tally, budget, &mut |operations| {
             report(Progress { runs_done: first + 1, runs, operations });
         })?;
         Ok((tally.finish(&findings), changes, findings))
@@ -137,7 +177,7 @@ fn count(
     storage.warnings = findings.warnings;
     let Some(limit) = samples else { return Ok((storage, Trace::default())) };
     let mut sampler = sampler::Sampler::new(kernel, &changes, &storage, limit);
-    machine::run(&program, &mut sampler, &mut |operations| {
+    machine::run(&program, &mut sampler, budget, &mut |operations| {
         report(Progress { runs_done: runs - 1, runs, operations });
     })?;
     Ok((storage, sampler.finish()))

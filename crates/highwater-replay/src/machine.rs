@@ -1,15 +1,23 @@
 //! The interpreter.
 
 use highwater_model::skeleton::REPEATS;
-use highwater_model::{BlockId, Cause, ControlId, Iteration, Kernel, Refusal, Span};
+use highwater_model::{BlockId, Budget, Cause, ControlId, Iteration, Kernel, Refusal, Span};
 
 use crate::MAX_STEPS;
 use crate::formula::{Fault, Formula};
-use crate::program::{Access, CountedLoop, Dimension, Instruction, Program, Site};
-use crate::stride::{self, Stride};
+use crate::program::{
+    ACCESS_WORK, Access, CountedLoop, Dimension, Instruction, Program, Site, work_of,
+};
+use crate::stride::{self, LEAST_ITERATIONS, Stretch};
 
 /// Progress is reported and the limits are checked after this many loop iterations.
 const ITERATIONS_PER_REPORT: u64 = 1 << 20;
+
+/// Work is paid for in batches of this much.
+const BATCH: u64 = Budget::MILLISECOND / 4;
+
+/// Planning a stretch costs as much as so many of its iterations.
+const PLANNING: u64 = 3;
 
 /// Receives the accesses of a run.
 pub trait Visitor {
@@ -28,6 +36,14 @@ pub trait Visitor {
 
     /// The access that comes next must happen, and `element` is outside the variable's extents.
     fn out_of_bounds(&mut self, _site: &Site, _element: &[i128], _cursor: &Cursor<'_>) {}
+
+    /// The same for an access that only may happen.
+    fn may_be_out_of_bounds(&mut self, _site: &Site) {}
+
+    /// Why the run is to end early, if it is. This is asked now and then, and at the end.
+    fn refusal(&mut self) -> Option<Refusal> {
+        None
+    }
 
     /// The operation at `span` has made all its accesses.
     fn end_operation(&mut self, _span: Span, _cursor: &Cursor<'_>) {}
@@ -60,19 +76,21 @@ pub(crate) fn named(kernel: &Kernel, iterators: &[(ControlId, i128)]) -> Iterati
 pub(crate) fn run(
     program: &Program<'_>,
     visitor: &mut impl Visitor,
+    budget: &Budget,
     report: &mut dyn FnMut(u64),
 ) -> Result<(), Refusal> {
     let kernel = program.kernel;
     let mut machine = Machine {
         visitor,
+        budget,
         report,
         cursor: Cursor { kernel, iterators: Vec::new() },
         slots: vec![0; kernel.controls.len()],
         fault: None,
         counts: Counts::default(),
-        strides: Vec::new(),
+        stretch: Stretch::default(),
     };
-    match machine.body(&program.body) {
+    match machine.body(&program.body).and_then(|()| machine.pay()) {
         Err(Stop::Refused(refusal)) => Err(*refusal),
         _ => Ok(()),
     }
@@ -95,16 +113,18 @@ struct Counts {
     iterations: u64,
     operations: u64,
     accesses: u64,
+    unpaid_work: u64,
 }
 
 struct Machine<'a, V> {
     visitor: &'a mut V,
+    budget: &'a Budget,
     report: &'a mut dyn FnMut(u64),
     cursor: Cursor<'a>,
     slots: Vec<i64>,
     fault: Fault,
     counts: Counts,
-    strides: Vec<Stride>,
+    stretch: Stretch,
 }
 
 impl<V: Visitor> Machine<'_, V> {
@@ -122,7 +142,7 @@ impl<V: Visitor> Machine<'_, V> {
                     self.while_loop(*span, condition, body)?
                 }
                 Instruction::Repeat(body) => (0..REPEATS).try_for_each(|_| {
-                    self.count_iteration()?;
+                    self.count_iteration(work_of(body))?;
                     self.body(body)
                 })?,
                 Instruction::Endless(span) => return Err(Refusal::endless_loop(*span).into()),
@@ -177,7 +197,21 @@ impl<V: Visitor> Machine<'_, V> {
     }
 
     #[inline(always)]
-    fn count_iteration(&mut self) -> Result<(), Stop> {
+    fn count_work(&mut self, work: u64) -> Result<(), Stop> {
+        self.counts.unpaid_work += work;
+        if self.counts.unpaid_work >= BATCH { self.pay() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn pay(&mut self) -> Result<(), Stop> {
+        let work = std::mem::take(&mut self.counts.unpaid_work);
+        self.budget.spend(work).map_err(Refusal::from)?;
+        self.visitor.refusal().map_or(Ok(()), |refusal| Err(refusal.into()))
+    }
+
+    #[inline(always)]
+    fn count_iteration(&mut self, work: u64) -> Result<(), Stop> {
+        self.count_work(work)?;
         self.counts.iterations += 1;
         if self.counts.iterations.is_multiple_of(ITERATIONS_PER_REPORT) {
             (self.report)(self.counts.operations);
@@ -202,31 +236,34 @@ impl<V: Visitor> Machine<'_, V> {
         self.set(counted.iterator, value, counted.span)?;
         let depth = self.cursor.iterators.len();
         self.cursor.iterators.push((counted.iterator, value));
-        let (mut wraps, mut is_straight): (i128, _) = (0, counted.is_straight);
+        let mut wraps: i128 = 0;
+        // After each short stretch in a row, twice as many iterations run with no plan.
+        let (mut pause, mut unplanned) = (0_u64, if counted.is_straight { 0 } else { u64::MAX });
         while self.value(&counted.condition)? != 0 {
             // A narrow iterator that has wrapped once for each step has had all its values.
             if wraps > if ty.bytes() < 4 { counted.step.abs() } else { 0 } {
                 let help = "its iterator wraps round before its condition fails";
                 return Err(Refusal::endless_loop(counted.span).with_help(help).into());
             }
-            self.count_iteration()?;
-            let room = if counted.step > 0 { greatest - value } else { least - value };
-            let planned = is_straight.then(|| {
+            self.count_iteration(counted.work)?;
+            let mut planned = None;
+            if unplanned == 0 {
+                let room = if counted.step > 0 { greatest - value } else { least - value };
                 let until_report =
                     ITERATIONS_PER_REPORT - self.counts.iterations % ITERATIONS_PER_REPORT;
-                stride::plan(
-                    counted,
-                    &self.slots,
-                    (room / counted.step + 1).min(until_report.into()),
-                    &mut self.strides,
-                )
-            });
-            match planned.flatten() {
+                let limit = (room / counted.step + 1).min(until_report.into());
+                planned = stride::plan(counted, &self.slots, limit, &mut self.stretch);
+                (unplanned, pause) = match planned {
+                    Some(LEAST_ITERATIONS..) => (0, 0),
+                    Some(_) => (pause, 2 * pause + 1),
+                    None => (2 * pause + 3, 2 * pause + 3),
+                };
+            } else {
+                unplanned -= 1;
+            }
+            match planned {
                 Some(count) => value = self.straight_run(counted, value, count as u64)?,
-                None => {
-                    is_straight = false;
-                    self.body(&counted.body)?;
-                }
+                None => self.body(&counted.body)?,
             }
             value += counted.step;
             if value < least || value > greatest {
@@ -251,29 +288,32 @@ impl<V: Visitor> Machine<'_, V> {
         count: u64,
     ) -> Result<i128, Stop> {
         self.counts.iterations += count - 1;
-        self.counts.operations += count * counted.body.len() as u64;
-        self.counts.accesses += count * self.strides.len() as u64;
+        self.counts.operations += count * self.stretch.operations.len() as u64;
+        let accesses = count * self.stretch.strides.len() as u64;
+        self.counts.accesses += accesses;
         if self.counts.accesses > MAX_STEPS {
             return Err(self.too_long());
         }
-        if self.visitor.skips((count * self.strides.len() as u64) as u32) {
-            return Ok(first + i128::from(count - 1) * counted.step);
+        self.count_work(PLANNING * counted.work)?;
+        let last = first + i128::from(count - 1) * counted.step;
+        if self.stretch.operations.is_empty() || self.visitor.skips(accesses as u32) {
+            return Ok(last);
         }
+        self.count_work(ACCESS_WORK * accesses)?;
         let (depth, mut value) = (self.cursor.iterators.len() - 1, first);
         for _ in 0..count {
             self.cursor.iterators[depth].1 = value;
-            let mut strides = self.strides.iter_mut();
-            for instruction in &counted.body {
-                let Instruction::Operation(span, accesses) = instruction else { continue };
-                for (access, stride) in accesses.iter().zip(&mut strides) {
-                    self.visitor.access(&access.site, stride.address, &self.cursor);
+            let mut strides = self.stretch.strides.iter_mut();
+            for &(span, accesses) in &self.stretch.operations {
+                for stride in strides.by_ref().take(accesses) {
+                    self.visitor.access(&stride.site, stride.address, &self.cursor);
                     stride.address = stride.address.wrapping_add(stride.step);
                 }
-                self.visitor.end_operation(*span, &self.cursor);
+                self.visitor.end_operation(span, &self.cursor);
             }
             value += counted.step;
         }
-        Ok(value - counted.step)
+        Ok(last)
     }
 
     /// A loop that comes back to an earlier state never ends. Comparing with the state at the
@@ -284,7 +324,7 @@ impl<V: Visitor> Machine<'_, V> {
         condition: &Formula<'_>,
         body: &[Instruction<'_>],
     ) -> Result<(), Stop> {
-        let (mut passes, mut earlier) = (0_u64, None);
+        let (mut passes, mut earlier, work) = (0_u64, None, work_of(body) + condition.work());
         while self.value(condition)? != 0 {
             if earlier.as_ref() == Some(&self.slots) {
                 return Err(Refusal::endless_loop(span).into());
@@ -293,7 +333,7 @@ impl<V: Visitor> Machine<'_, V> {
             if passes >= 64 && passes.is_power_of_two() {
                 earlier = Some(self.slots.clone());
             }
-            self.count_iteration()?;
+            self.count_iteration(work)?;
             self.body(body)?;
         }
         Ok(())
@@ -351,8 +391,10 @@ impl<V: Visitor> Machine<'_, V> {
             address = step_in(address, dimension, index, &access.site)?;
             element.push(index);
         }
-        if !in_bounds && !access.site.in_doubt {
-            self.visitor.out_of_bounds(&access.site, &element, &self.cursor);
+        match (in_bounds, access.site.in_doubt) {
+            (false, false) => self.visitor.out_of_bounds(&access.site, &element, &self.cursor),
+            (false, true) => self.visitor.may_be_out_of_bounds(&access.site),
+            _ => {}
         }
         Ok(address)
     }
@@ -372,12 +414,15 @@ impl<V: Visitor> Machine<'_, V> {
         let (mut low, mut high) = (base.saturating_add(below), base.saturating_add(above));
         if let Some(extent) = dimension.extent.filter(|_| dimension.offsets.is_some()) {
             (low, high) = (low.max(0), high.min(extent - 1));
+        } else if dimension.extent.is_some_and(|extent| !(0..extent).contains(&base)) {
+            self.visitor.may_be_out_of_bounds(site);
         }
         let count = u64::try_from((high - low + 1).max(0)).unwrap_or(u64::MAX);
         self.counts.accesses = self.counts.accesses.saturating_add(count);
         if self.counts.accesses > MAX_STEPS {
             return Err(self.too_long());
         }
+        self.count_work(2 * ACCESS_WORK * count)?;
         (low..=high)
             .try_for_each(|index| self.spread(site, inner, step_in(outer, dimension, index, site)?))
     }

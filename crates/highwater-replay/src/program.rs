@@ -55,6 +55,8 @@ pub(crate) struct CountedLoop<'k> {
     pub body: Vec<Instruction<'k>>,
     /// See [`stride::is_straight`].
     pub is_straight: bool,
+    /// What an iteration costs, without the loops inside.
+    pub work: u64,
 }
 
 pub(crate) struct Access<'k> {
@@ -102,6 +104,7 @@ impl<'k> Program<'k> {
                     condition: Formula::new(kernel, &header.condition)?,
                     step: header.step,
                     is_straight: stride::is_straight(&body),
+                    work: work_of(&body),
                     body,
                 }))
             }
@@ -171,6 +174,28 @@ impl<'k> Program<'k> {
         }
         element
     }
+}
+
+/// What it costs to hand an access to a visitor.
+pub(crate) const ACCESS_WORK: u64 = 3;
+
+/// What a pass of a loop through `body` costs, without the loops inside.
+pub(crate) fn work_of(body: &[Instruction<'_>]) -> u64 {
+    const INSTRUCTION_WORK: u64 = 3;
+    let of_access = |access: &Access<'_>| {
+        let indices = access.dimensions.iter().map(|dimension| &dimension.index);
+        ACCESS_WORK + indices.chain(&access.guard).map(Formula::work).sum::<u64>()
+    };
+    let each = body.iter().map(|instruction| match instruction {
+        Instruction::Operation(_, accesses) => accesses.iter().map(of_access).sum(),
+        Instruction::If(test, then, otherwise) => {
+            test.work() + work_of(then).max(work_of(otherwise))
+        }
+        Instruction::Set(_, _, value) => value.work(),
+        Instruction::Block(_, body) => work_of(body),
+        _ => INSTRUCTION_WORK,
+    });
+    INSTRUCTION_WORK + each.sum::<u64>()
 }
 
 fn extents(kernel: &Kernel, variable: &Variable) -> Result<Vec<Option<i128>>, Refusal> {

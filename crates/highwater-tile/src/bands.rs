@@ -1,9 +1,9 @@
 //! Chooses the dimensions of time that are tiled.
 
 use highwater_math::{Affine, Interval};
-use highwater_model::{Fallback, Kernel, Refusal};
+use highwater_model::{Budget, Fallback, Kernel, Refusal};
 use highwater_polyhedral::{Context, Scheduler, Set};
-use highwater_transform::{Program, Sizes, Timing, for_most_sizes, notation};
+use highwater_transform::{Program, Sizes, Timing, for_most_sizes_within, notation};
 
 use crate::{MAX_DIMENSIONS, Options, unsupported};
 
@@ -154,8 +154,8 @@ fn bands_of<'c>(program: &Program<'c>, options: &Options) -> Result<Vec<Band<'c>
 }
 
 /// A schedule with deep bands. On stencils, isl's scheduler is far quicker if the sizes are names.
-fn permutable_schedule(kernel: &Kernel) -> Result<String, Refusal> {
-    for_most_sizes(kernel, |mut program| {
+fn permutable_schedule(kernel: &Kernel, budget: &Budget) -> Result<String, Refusal> {
+    for_most_sizes_within(kernel, budget, |mut program| {
         program.privatize_scalars()?;
         let timings = program.find_schedule(Scheduler::Permutable)?;
         let parts: Vec<_> = timings.iter().map(|own| notation::timing(&program, own)).collect();
@@ -186,7 +186,10 @@ fn automatic<'c>(
     if untiled(&as_written).iter().any(|&count| count > 0) {
         let rescheduled = || -> Result<_, Refusal> {
             let mut other = program.clone();
-            other.reschedule(&program.parse_schedule(&permutable_schedule(kernel)?)?)?;
+            other.reschedule(
+                &program
+                    .parse_schedule(&permutable_schedule(kernel, &program.context().budget())?)?,
+            )?;
             let is_usable = other.scheduled_violation()?.is_none() && !other.needs_expansion()?;
             is_usable.then(|| Ok((bands_of(&other, options)?, other))).transpose()
         };

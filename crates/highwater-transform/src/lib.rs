@@ -39,24 +39,40 @@ mod streams;
 mod tree;
 
 pub use dependences::{Dependence, DependenceKind, Direction, Distances};
-pub use explore::{Exploration, Limits, Stop, explore, owned_bytes};
-use highwater_model::{Fallback, Kernel, Refusal};
+pub use explore::{
+    Exploration, Limits, Stop, explore, explore_within, owned_bytes, owned_bytes_within,
+};
+use highwater_model::{Budget, Fallback, Kernel, Refusal};
 use highwater_polyhedral::Context;
-pub use parallel::{Algorithm, Computability, Parallelized, Recurrence, decompose, parallelize};
+pub use parallel::{
+    Algorithm, Computability, Parallelized, Recurrence, decompose, parallelize, parallelize_within,
+};
 pub use program::{Instruction, LoopInfo, Program, Reference, Sizes};
 pub use steps::Step;
-pub use streams::buffer_streams;
+pub use streams::{buffer_streams, buffer_streams_within};
 pub use tree::Timing;
+
+/// An attempt with the sizes as names gets one of so many parts of a budget.
+const PARTS_FOR_NAMES: usize = 96;
 
 /// `kernel` after `steps`, each of which must be legal.
 ///
 /// The result keeps the sizes as names if the steps are legal for all their values. If not, it
 /// holds only for the present values, and has them pinned.
 pub fn transform(kernel: &Kernel, steps: &[Step]) -> Result<Kernel, Refusal> {
+    transform_within(kernel, steps, &Budget::default())
+}
+
+/// As [`transform`], at the cost of `budget`.
+pub fn transform_within(
+    kernel: &Kernel,
+    steps: &[Step],
+    budget: &Budget,
+) -> Result<Kernel, Refusal> {
     if steps.is_empty() {
         return Ok(kernel.clone());
     }
-    for_most_sizes(kernel, |mut program| {
+    for_most_sizes_within(kernel, budget, |mut program| {
         steps.iter().try_for_each(|step| program.apply(step))?;
         program.generate()
     })
@@ -67,10 +83,20 @@ pub fn for_most_sizes<T>(
     kernel: &Kernel,
     attempt: impl Fn(Program<'_>) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let context = Context::new()?;
+    for_most_sizes_within(kernel, &Budget::default(), attempt)
+}
+
+/// As [`for_most_sizes`], at the cost of `budget`. Names are a gain that a command can do without,
+/// so they get a small part of it.
+pub fn for_most_sizes_within<T>(
+    kernel: &Kernel,
+    budget: &Budget,
+    attempt: impl Fn(Program<'_>) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let context = Context::within(budget)?;
     let fixed = Program::new(&context, kernel, Sizes::Values)?;
     if fixed.may_keep_names() {
-        let context = Context::with_work_limit(Context::WORK_LIMIT / 8)?;
+        let context = Context::within(&budget.share(PARTS_FOR_NAMES).for_search())?;
         match Program::new(&context, kernel, Sizes::Names).and_then(&attempt).recoverable()? {
             Ok(result) => return Ok(result),
             Err(refusal) => tracing::info!("the sizes cannot stay names: {refusal}"),

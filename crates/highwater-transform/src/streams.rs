@@ -8,7 +8,7 @@ use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::{Access, Condition};
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{
-    Expr, ExprKind, Integer, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind,
+    Budget, Expr, ExprKind, Integer, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind,
     Variable, VariableId,
 };
 use highwater_polyhedral::{Context, Function, Map, Set};
@@ -20,6 +20,11 @@ use crate::{Instruction, Program, Sizes};
 /// `kernel`, in which each element of a streamed array is read at most once, when it arrives,
 /// and written at most once, when it leaves. The new variables come after the old.
 pub fn buffer_streams(kernel: &Kernel) -> Result<Kernel, Refusal> {
+    buffer_streams_within(kernel, &Budget::default())
+}
+
+/// As [`buffer_streams`], at the cost of `budget`.
+pub fn buffer_streams_within(kernel: &Kernel, budget: &Budget) -> Result<Kernel, Refusal> {
     let streams: Vec<_> = kernel
         .each_variable()
         .filter(|(_, own)| own.streamed && !own.constant)
@@ -28,7 +33,7 @@ pub fn buffer_streams(kernel: &Kernel) -> Result<Kernel, Refusal> {
     if streams.is_empty() {
         return Ok(kernel.clone());
     }
-    let context = Context::new()?;
+    let context = Context::within(budget)?;
     let program = Program::new(&context, kernel, Sizes::Values)?;
     let mut result = program.kernel.clone();
     let mut texts: Vec<_> = program
@@ -198,7 +203,8 @@ impl<'c> Program<'c> {
     }
 
     fn require_sequential(&self, stream: VariableId) -> Result<(), Refusal> {
-        let parallel = highwater_polyhedral::Parallel::new(&self.kernel)?;
+        let parallel =
+            highwater_polyhedral::Parallel::within(&self.kernel, &self.context.budget())?;
         match parallel.map(|own| own.copies()).transpose()?.and_then(|copies| copies[stream.0].1) {
             Some(fork) => Err(refusal(
                 format!(

@@ -3,13 +3,13 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use highwater_mapping::{Addressing, Model, Options, Plan, Quality, Temporary};
-use highwater_model::{Diagnostic, Fallback, Kernel, Refusal, Storage};
+use highwater_model::{Budget, Diagnostic, Fallback, Kernel, Refusal, Storage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Verdict;
 use crate::diagnostics::{Failure, Sources};
-use crate::figures::bounded;
+use crate::figures::{both, bounded};
 use crate::input::KernelArguments;
 use crate::map::in_rows;
 use crate::output::{self, Format, table};
@@ -97,15 +97,16 @@ impl FoldingArguments {
         kernel: &Kernel,
         rewritten: &Kernel,
         contracts: bool,
+        budget: &Budget,
     ) -> Result<(Kernel, Option<Contraction>), Refusal> {
         if !contracts {
-            return Ok((with_line_buffers(rewritten)?, None));
+            return Ok((with_line_buffers(rewritten, budget)?, None));
         }
-        let contraction = self.contract(rewritten)?.starting_from(kernel)?;
+        let contraction = self.contract(rewritten, budget)?.starting_from(kernel, budget)?;
         Ok((contraction.kernel.clone(), Some(contraction)))
     }
 
-    pub fn contract(&self, kernel: &Kernel) -> Result<Contraction, Refusal> {
+    pub fn contract(&self, kernel: &Kernel, budget: &Budget) -> Result<Contraction, Refusal> {
         let mut options = Options::default();
         (options.model, options.share) = (self.model, !self.no_share);
         options.addressing = match self.addressing {
@@ -113,10 +114,11 @@ impl FoldingArguments {
             Cost::PowersOfTwo => Addressing::PowersOfTwo,
             Cost::Counters => Addressing::Counters,
         };
-        let buffered = highwater_transform::buffer_streams(kernel)?;
-        let (plan, storage) = rayon::join(
-            || Plan::new(&buffered, &options),
-            || crate::analyze::storage(&buffered).optional(),
+        let buffered = highwater_transform::buffer_streams_within(kernel, budget)?;
+        let (plan, storage) = both(
+            budget,
+            |half| Plan::within(&buffered, &options, half),
+            |half| crate::analyze::storage(&buffered, half).optional(),
         );
         let (plan, storage) = (plan?, storage?);
         let given = plan.temporaries.iter().filter(|own| own.variable.0 < kernel.variables.len());
@@ -127,22 +129,22 @@ impl FoldingArguments {
 }
 
 /// `kernel` with its streams in folded buffers, and its other variables as they are.
-fn with_line_buffers(kernel: &Kernel) -> Result<Kernel, Refusal> {
-    let buffered = highwater_transform::buffer_streams(kernel)?;
+fn with_line_buffers(kernel: &Kernel, budget: &Budget) -> Result<Kernel, Refusal> {
+    let buffered = highwater_transform::buffer_streams_within(kernel, budget)?;
     let mut only_buffers = buffered.clone();
     only_buffers.variables[..kernel.variables.len()]
         .iter_mut()
         .for_each(|own| own.visible_after = true);
     match buffered.variables.len() > kernel.variables.len() {
-        true => Plan::new(&only_buffers, &Options::default())?.apply(&buffered),
+        true => Plan::within(&only_buffers, &Options::default(), budget)?.apply(&buffered),
         false => Ok(buffered),
     }
 }
 
 impl Contraction {
     /// Makes what `kernel`, from which the contracted one was made, declares the starting point.
-    pub fn starting_from(self, kernel: &Kernel) -> Result<Self, Refusal> {
-        let bytes_before = highwater_mapping::declared_bytes(kernel)?;
+    pub fn starting_from(self, kernel: &Kernel, budget: &Budget) -> Result<Self, Refusal> {
+        let bytes_before = highwater_mapping::declared_bytes_within(kernel, budget)?;
         Ok(Self { bytes_before, ..self })
     }
 
@@ -256,11 +258,11 @@ impl Contraction {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let contraction = arguments
         .folding
-        .contract(&kernel)
+        .contract(&kernel, budget)
         .map_err(|refusal| Failure::refused(&kernel, refusal))?;
     contraction.warn();
     arguments.output.write(&kernel, &contraction.kernel)?;

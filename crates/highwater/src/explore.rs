@@ -1,7 +1,7 @@
 //! `highwater explore`.
 
 use clap::Args;
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Budget, Kernel, Refusal};
 use highwater_transform::{Exploration, Limits, Step, Stop};
 use indicatif::{ProgressBar, ProgressStyle};
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::Verdict;
 use crate::contract::{self, FoldingArguments};
 use crate::diagnostics::{Failure, Sources};
-use crate::figures::{Change, Figures, side_by_side};
+use crate::figures::{Change, Figures, both, side_by_side};
 use crate::input::KernelArguments;
 use crate::output::{self, Format, Named};
 use crate::rewrite::OutputArguments;
@@ -60,6 +60,7 @@ pub fn search(
     kernel: &Kernel,
     candidates: usize,
     keeps_parallel: bool,
+    budget: &Budget,
 ) -> Result<Exploration, Refusal> {
     let style =
         ProgressStyle::with_template("{spinner} {pos} orders tried; {msg} live in the best");
@@ -67,7 +68,7 @@ pub fn search(
         ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
     let mut limits = Limits::default();
     (limits.candidates, limits.keeps_parallel) = (candidates, keeps_parallel);
-    let found = highwater_transform::explore(kernel, limits, &mut |tried, least| {
+    let found = highwater_transform::explore_within(kernel, limits, budget, &mut |tried, least| {
         bar.set_message(bytes(least));
         bar.set_position(tried as u64);
     });
@@ -75,14 +76,19 @@ pub fn search(
     found
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
-    let sequential = || Figures::of(&search(&kernel, arguments.work, false)?.kernel);
-    let (found, sequential) = rayon::join(
-        || search(&kernel, arguments.work, arguments.parallel),
-        || arguments.parallel.then(sequential).transpose(),
-    );
+    let budget = &budget.scaled(arguments.work as u64, Limits::default().candidates as u64);
+    let (found, sequential) = if arguments.parallel {
+        let sequential = |half: &Budget| {
+            let found = search(&kernel, arguments.work, false, half)?;
+            Figures::of(&found.kernel, Some(found.owned_bytes), half).map(Some)
+        };
+        both(budget, |half| search(&kernel, arguments.work, true, half), sequential)
+    } else {
+        (search(&kernel, arguments.work, false, budget), Ok(None))
+    };
     let (found, sequential) = (found.map_err(refused)?, sequential.map_err(refused)?);
     if arguments.parallel && found.kernel.first_parallel_mark().is_none() {
         let refusal = Refusal::new(
@@ -95,9 +101,13 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         ));
     }
     crate::transform::warn_of_lost_marks(&kernel, &found.kernel);
-    let (change, finished) = rayon::join(
-        || Change::new(&kernel, &found.kernel),
-        || arguments.folding.finish(&kernel, &found.kernel, arguments.contract),
+    let given_bytes = (!arguments.parallel).then_some(found.given_bytes);
+    let (change, finished) = both(
+        budget,
+        |half| {
+            Change::owning([(&kernel, given_bytes), (&found.kernel, Some(found.owned_bytes))], half)
+        },
+        |half| arguments.folding.finish(&kernel, &found.kernel, arguments.contract, half),
     );
     let (change, (emitted, contraction)) = (change.map_err(refused)?, finished.map_err(refused)?);
     arguments.output.write(&kernel, &emitted)?;
@@ -106,7 +116,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         steps: found.steps.iter().map(Step::to_string).collect(),
         sequential,
         orders_tried: found.tried,
-        complete: found.stop != Stop::WorkLimit,
+        complete: matches!(found.stop, Stop::NothingToSave | Stop::NoBetterStep),
         blocked_by: found.obstacles.iter().map(|obstacle| obstacle.message.as_str()).collect(),
         contraction: contraction.as_ref().map(contract::Contraction::report),
     };
@@ -147,7 +157,9 @@ fn ending(kernel: &Kernel, found: &Exploration) -> String {
     let mut text = match found.stop {
         Stop::NothingToSave => "The kernel owns no array. --temp and --stream name those that the caller need not keep.\n".to_owned(),
         Stop::WorkLimit => format!("The search stopped early, after {tried}. --work lets it go on.\n"),
-        _ => format!("After {tried}, no further step leaves less live.\n"),
+        Stop::TimeLimit => format!("The search stopped at the time limit, after {tried}.\n"),
+Stop::Cancelled => format!("The search was interrupted after {tried}.\n"),
+_ => format!("After {tried}, no further step leaves less live.\n"),
     };
     let sources = Sources::new(&kernel.files);
     for obstacle in found.obstacles.iter().take(OBSTACLES_SHOWN) {

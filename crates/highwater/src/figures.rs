@@ -1,6 +1,6 @@
 //! The figures that commands other than `analyze` show.
 
-use highwater_model::{Kernel, Precision, Refusal, Storage};
+use highwater_model::{Budget, Kernel, Precision, Refusal, Storage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ use crate::output::table;
 use crate::units::{bytes, grouped};
 
 /// What a kernel needs, before or after a rewrite.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Figures {
     precision: &'static str,
     peak: Totals,
@@ -16,13 +16,13 @@ pub struct Figures {
     variables: Vec<Variable>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 struct Totals {
     elements: u128,
     bytes: u128,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 struct Variable {
     name: String,
     #[schemars(with = "String")]
@@ -30,6 +30,16 @@ struct Variable {
     precision: &'static str,
     declared_elements: Option<u128>,
     peak_elements: u128,
+}
+
+/// Runs two tasks at once, each on half of `budget`.
+pub fn both<A: Send, B: Send>(
+    budget: &Budget,
+    first: impl FnOnce(&Budget) -> A + Send,
+    second: impl FnOnce(&Budget) -> B + Send,
+) -> (A, B) {
+    let halves = budget.split(2);
+    rayon::join(|| first(&halves[0]), || second(&halves[1]))
 }
 
 pub fn precision_name(is_exact: bool) -> &'static str {
@@ -42,9 +52,20 @@ pub fn bounded(figure: String, precision: &Precision) -> String {
 }
 
 impl Figures {
-    pub fn of(kernel: &Kernel) -> Result<Self, Refusal> {
-        let owned = || highwater_transform::owned_bytes(kernel);
-        let (storage, owned_bytes) = rayon::join(|| crate::analyze::storage(kernel), owned);
+    /// `owned_bytes` are found unless they are given.
+    pub fn of(
+        kernel: &Kernel,
+        owned_bytes: Option<u128>,
+        budget: &Budget,
+    ) -> Result<Self, Refusal> {
+        let (storage, owned_bytes) = both(
+            budget,
+            |half| crate::analyze::storage(kernel, half),
+            |half| {
+                owned_bytes
+                    .map_or_else(|| highwater_transform::owned_bytes_within(kernel, half), Ok)
+            },
+        );
         Ok(Self::new(kernel, &storage?, owned_bytes?))
     }
 
@@ -90,8 +111,24 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn new(kernel: &Kernel, rewritten: &Kernel) -> Result<Self, Refusal> {
-        let (before, after) = rayon::join(|| Figures::of(kernel), || Figures::of(rewritten));
+    pub fn new(kernel: &Kernel, rewritten: &Kernel, budget: &Budget) -> Result<Self, Refusal> {
+        Self::owning([(kernel, None), (rewritten, None)], budget)
+    }
+
+    /// The same for two versions of which the owned bytes may be known.
+    pub fn owning(
+        [before, after]: [(&Kernel, Option<u128>); 2],
+        budget: &Budget,
+    ) -> Result<Self, Refusal> {
+        if before.0 == after.0 {
+            let figures = Figures::of(after.0, after.1, budget)?;
+            return Ok(Self { before: figures.clone(), after: figures });
+        }
+        let (before, after) = both(
+            budget,
+            |half| Figures::of(before.0, before.1, half),
+            |half| Figures::of(after.0, after.1, half),
+        );
         Ok(Self { before: before?, after: after? })
     }
 

@@ -26,6 +26,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
 use diagnostics::Failure;
+use highwater_model::Budget;
 use tracing_subscriber::EnvFilter;
 
 /// Analyses recurse over nested loops and expressions, as deep as the front end admits.
@@ -101,19 +102,20 @@ fn main() -> ExitCode {
 }
 
 fn run(command: &Command) -> Result<Verdict, Failure> {
+    let budget = &Budget::default();
     match command {
-        Command::Analyze(arguments) => analyze::run(arguments),
-        Command::Map(arguments) => map::run(arguments),
-        Command::Contract(arguments) => contract::run(arguments),
-        Command::Model(arguments) => model::run(arguments),
-        Command::Transform(arguments) => transform::run(arguments),
-        Command::Explore(arguments) => explore::run(arguments),
-        Command::Tile(arguments) => tile::run(arguments),
-        Command::Parallelize(arguments) => parallelize::run(arguments),
+        Command::Analyze(arguments) => analyze::run(arguments, budget),
+        Command::Map(arguments) => map::run(arguments, budget),
+        Command::Contract(arguments) => contract::run(arguments, budget),
+        Command::Model(arguments) => model::run(arguments, budget),
+        Command::Transform(arguments) => transform::run(arguments, budget),
+        Command::Explore(arguments) => explore::run(arguments, budget),
+        Command::Tile(arguments) => tile::run(arguments, budget),
+        Command::Parallelize(arguments) => parallelize::run(arguments, budget),
+        Command::Report(arguments) => report::run(arguments, budget),
         Command::Compare(arguments) => compare::run(arguments),
-        Command::Report(arguments) => report::run(arguments),
         Command::Reference(command) => reference::run(command),
-        Command::Banks(arguments) => banks::run(arguments),
+        Command::Banks(arguments) => banks::run(arguments, budget),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use highwater_model::Budget;
 use highwater_transform::Algorithm;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -54,13 +55,16 @@ struct Statement {
     parallel_dimensions: usize,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
-    let found = highwater_transform::parallelize(&kernel, arguments.algorithm).map_err(refused)?;
-    let change = Change::new(&kernel, &found.kernel).map_err(refused)?;
-    let (emitted, contraction) =
-        arguments.folding.finish(&kernel, &found.kernel, arguments.contract).map_err(refused)?;
+    let found = highwater_transform::parallelize_within(&kernel, arguments.algorithm, budget)
+        .map_err(refused)?;
+    let change = Change::new(&kernel, &found.kernel, budget).map_err(refused)?;
+    let (emitted, contraction) = arguments
+        .folding
+        .finish(&kernel, &found.kernel, arguments.contract, budget)
+        .map_err(refused)?;
     arguments.output.write(&kernel, &emitted)?;
     let statements = found
         .statements

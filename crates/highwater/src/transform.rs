@@ -1,7 +1,7 @@
 //! `highwater transform`.
 
 use clap::{ArgGroup, Args};
-use highwater_model::{Diagnostic, Kernel};
+use highwater_model::{Budget, Diagnostic, Kernel};
 use highwater_transform::Step;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -45,16 +45,19 @@ pub struct Report {
     change: Change,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let mut steps: Vec<_> = arguments.schedule.iter().cloned().map(Step::Schedule).collect();
     steps.extend(Step::parse_all(&arguments.apply.join(";")).map_err(refused)?);
-    let rewritten = highwater_transform::transform(&kernel, &steps).map_err(refused)?;
+    let rewritten =
+        highwater_transform::transform_within(&kernel, &steps, budget).map_err(refused)?;
     warn_of_lost_marks(&kernel, &rewritten);
-    let change = Change::new(&kernel, &rewritten).map_err(refused)?;
-    let (emitted, contraction) =
-        arguments.folding.finish(&kernel, &rewritten, arguments.contract).map_err(refused)?;
+    let change = Change::new(&kernel, &rewritten, budget).map_err(refused)?;
+    let (emitted, contraction) = arguments
+        .folding
+        .finish(&kernel, &rewritten, arguments.contract, budget)
+        .map_err(refused)?;
     arguments.output.write(&kernel, &emitted)?;
     match arguments.kernel.format {
         Format::Text => {

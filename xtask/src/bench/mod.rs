@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn build_highwater() -> Result<PathBuf> {
+pub fn build_highwater() -> Result<PathBuf> {
     let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
     let built =
         Command::new(cargo).args(["build", "--quiet", "--release", "-p", "highwater"]).status()?;

@@ -19,7 +19,7 @@ mod tree;
 
 use std::collections::HashMap;
 
-use highwater_math::{Affine, Atom, Budget, Result};
+use highwater_math::{Affine, Allowance, Atom, Result};
 use region::{Position, Region, narrow};
 use summary::Summary;
 pub(crate) use tree::Event;
@@ -34,15 +34,15 @@ pub(crate) struct Heights {
 }
 
 /// Folds `events`, which are in the order of the text.
-pub(crate) fn heights(events: &[Event], budget: &mut Budget) -> Result<Heights> {
+pub(crate) fn heights(events: &[Event], allowance: &mut Allowance) -> Result<Heights> {
     let mut fold =
-        Fold { region: Region::default(), iterators: Vec::new(), rows: HashMap::new(), budget };
+        Fold { region: Region::default(), iterators: Vec::new(), rows: HashMap::new(), allowance };
     fold.body(&tree::build(events, 0))?.into_heights()
 }
 
 /// The sum of `events`, which all have positive weights.
-pub(crate) fn count(events: &[Event], budget: &mut Budget) -> Result<u128> {
-    Ok(heights(events, budget)?.last.unsigned_abs())
+pub(crate) fn count(events: &[Event], allowance: &mut Allowance) -> Result<u128> {
+    Ok(heights(events, allowance)?.last.unsigned_abs())
 }
 
 struct Fold<'b> {
@@ -50,7 +50,7 @@ struct Fold<'b> {
     iterators: Vec<Position>,
     /// The summaries of loops that see outer iterators only through the truth of a few leaves.
     rows: HashMap<(*const (), u128), Summary>,
-    budget: &'b mut Budget,
+    allowance: &'b mut Allowance,
 }
 
 impl Fold<'_> {
@@ -58,13 +58,13 @@ impl Fold<'_> {
         let mut summary = Summary::default();
         for node in nodes {
             match node {
-                Node::Loop(inner) => summary.append(&self.whole_loop(inner)?, self.budget)?,
+                Node::Loop(inner) => summary.append(&self.whole_loop(inner)?, self.allowance)?,
                 Node::Operation(events) => {
                     let mut change = 0;
                     for event in *events {
                         change += if self.holds(&event.condition)? { event.weight } else { 0 };
                     }
-                    summary.step(change, self.budget)?;
+                    summary.step(change, self.allowance)?;
                 }
             }
         }
@@ -96,13 +96,13 @@ impl Fold<'_> {
     ) -> Result<Summary> {
         let (mut summary, mut period) = (Summary::default(), 1);
         while self.region.decide(left.offset(-1)?)? {
-            self.budget.spend(2)?;
+            self.allowance.spend(2)?;
             if left.value < period {
                 period = 1;
             }
             let symbol = if left == Position::fixed(1) { None } else { self.region.open() };
             let Some(symbol) = symbol else {
-                summary.append(&self.iteration(inner, start)?, self.budget)?;
+                summary.append(&self.iteration(inner, start)?, self.allowance)?;
                 (start, left) = (start.offset(1)?, left.offset(-1)?);
                 continue;
             };
@@ -113,9 +113,9 @@ impl Fold<'_> {
                 1 => self.iteration(inner, here)?,
                 _ => self.stretch(inner, here, Position::fixed(period))?,
             };
-            block.keep_monotone(symbol, &mut self.region, self.budget)?;
+            block.keep_monotone(symbol, &mut self.region, self.allowance)?;
             let (last, cycle) = self.region.close()?;
-            summary.append(&block.repeated(symbol, &last, self.budget)?, self.budget)?;
+            summary.append(&block.repeated(symbol, &last, self.allowance)?, self.allowance)?;
             let blocks = last.offset(1)?;
             (start, left) = (start.plus(&blocks, period)?, left.plus(&blocks, -period)?);
             period = period
@@ -149,7 +149,7 @@ impl Fold<'_> {
 
     /// Decides a leaf, and confines the region to the run that its form is in.
     fn leaf_holds(&mut self, leaf: &Leaf) -> Result<bool> {
-        self.budget.spend(1)?;
+        self.allowance.spend(1)?;
         let position = self.position(&leaf.form)?;
         let (run, edges) = (leaf.runs.run_of(position.value.into()), leaf.runs.edges());
         let first = run.checked_sub(1).map(|before| edges[before]);

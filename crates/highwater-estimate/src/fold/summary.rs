@@ -1,6 +1,6 @@
 //! The sum and the greatest prefix of a stretch of a run, as polynomials in the open symbols.
 
-use highwater_math::{Affine, Atom, Budget, Error, Polynomial, Result, Var};
+use highwater_math::{Affine, Allowance, Atom, Error, Polynomial, Result, Var};
 
 use super::Heights;
 use super::region::{Position, Region, narrow};
@@ -78,27 +78,27 @@ impl Summary {
 
     /// Adds one operation at the end.
     #[inline]
-    pub fn step(&mut self, change: i128, budget: &mut Budget) -> Result<()> {
+    pub fn step(&mut self, change: i128, allowance: &mut Allowance) -> Result<()> {
         if change != 0 {
             self.total = self.total.plus(&Count::Fixed(change))?;
         }
-        if change > 0 { self.offer(self.total.clone(), budget) } else { Ok(()) }
+        if change > 0 { self.offer(self.total.clone(), allowance) } else { Ok(()) }
     }
 
     /// Adds another stretch at the end.
-    pub fn append(&mut self, next: &Self, budget: &mut Budget) -> Result<()> {
+    pub fn append(&mut self, next: &Self, allowance: &mut Allowance) -> Result<()> {
         if next.peak > 0 {
-            self.offer(self.total.plus(&Count::Fixed(next.peak))?, budget)?;
+            self.offer(self.total.plus(&Count::Fixed(next.peak))?, allowance)?;
         }
         for rival in &next.rivals {
-            self.offer(self.total.plus(&Count::Varying(rival.clone()))?, budget)?;
+            self.offer(self.total.plus(&Count::Varying(rival.clone()))?, allowance)?;
         }
         self.total = self.total.plus(&next.total)?;
         Ok(())
     }
 
     /// Takes a prefix into account, unless a known one is plainly never below it.
-    fn offer(&mut self, prefix: Count, budget: &mut Budget) -> Result<()> {
+    fn offer(&mut self, prefix: Count, allowance: &mut Allowance) -> Result<()> {
         let prefix = match prefix {
             Count::Fixed(value) => {
                 self.peak = self.peak.max(value);
@@ -106,7 +106,7 @@ impl Summary {
             }
             Count::Varying(prefix) => prefix,
         };
-        budget.spend(POLYNOMIAL_COST * (1 + self.rivals.len() as u64))?;
+        allowance.spend(POLYNOMIAL_COST * (1 + self.rivals.len() as u64))?;
         if has_sign(&prefix.plus_times(&Polynomial::constant(self.peak), -1)?, -1) {
             return Ok(());
         }
@@ -139,40 +139,45 @@ impl Summary {
         &self,
         symbol: Var,
         region: &mut Region,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         if self.as_fixed().is_some() {
             return Ok(());
         }
         let total = self.total.to_polynomial();
         for prefix in self.prefixes() {
-            budget.spend(4 * POLYNOMIAL_COST)?;
+            allowance.spend(4 * POLYNOMIAL_COST)?;
             let rise = prefix.difference(symbol)?.plus_times(&total, 1)?;
             let is_monotone = has_sign(&rise, 1) || has_sign(&rise, -1);
             if !is_monotone && !has_sign(&rise.difference(symbol)?, 1) {
-                keep_sign(&rise, symbol, region, budget)?;
+                keep_sign(&rise, symbol, region, allowance)?;
             }
         }
         Ok(())
     }
 
     /// This block once for each value of `symbol` from 0 to `last`.
-    pub fn repeated(&self, symbol: Var, last: &Position, budget: &mut Budget) -> Result<Self> {
+    pub fn repeated(
+        &self,
+        symbol: Var,
+        last: &Position,
+        allowance: &mut Allowance,
+    ) -> Result<Self> {
         let mut whole = Self::default();
         if let Some(total) = self.as_fixed() {
             whole.total = Count::product(&last.offset(1)?, total)?;
             let before_peak = Count::product(last, total.max(0))?;
-            whole.offer(before_peak.plus(&Count::Fixed(self.peak))?, budget)?;
+            whole.offer(before_peak.plus(&Count::Fixed(self.peak))?, allowance)?;
             return Ok(whole);
         }
         let (atom, last) = (Atom::Var(symbol), last.to_form()?);
         let before = self.total.to_polynomial().antidifference(symbol)?;
         whole.total = before.substitute(&atom, &last.clone().offset(1)?)?.into();
         for prefix in self.prefixes() {
-            budget.spend(8 * POLYNOMIAL_COST)?;
+            allowance.spend(8 * POLYNOMIAL_COST)?;
             let height = before.plus_times(&prefix, 1)?;
             for end in [&Affine::default(), &last] {
-                whole.offer(height.substitute(&atom, end)?.into(), budget)?;
+                whole.offer(height.substitute(&atom, end)?.into(), allowance)?;
             }
         }
         Ok(whole)
@@ -190,7 +195,7 @@ fn keep_sign(
     rise: &Polynomial,
     symbol: Var,
     region: &mut Region,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<()> {
     let (mut linear, mut others) = (Some(Position::fixed(0)), Vec::new());
     for (atoms, coefficient) in rise.terms() {
@@ -213,20 +218,20 @@ fn keep_sign(
             alone = alone.substitute(atom, &Affine::default())?;
         }
     }
-    let reach = sign_lasts(&alone, symbol, budget)?;
+    let reach = sign_lasts(&alone, symbol, allowance)?;
     region.confine(&Position::symbol(symbol), None, Some(reach.into()))
 }
 
 /// A value of `symbol`, its only one, up to which `polynomial` is all negative or never so.
-fn sign_lasts(polynomial: &Polynomial, symbol: Var, budget: &mut Budget) -> Result<i64> {
+fn sign_lasts(polynomial: &Polynomial, symbol: Var, allowance: &mut Allowance) -> Result<i64> {
     if has_sign(polynomial, 1) || polynomial.as_constant().is_some() {
         return Ok(HORIZON);
     }
-    budget.spend(8 * POLYNOMIAL_COST)?;
+    allowance.spend(8 * POLYNOMIAL_COST)?;
     let is_negative = |at: i64| Ok(polynomial.evaluate(&vec![at.into(); symbol.0 + 1])? < 0);
     let starts_negative: bool = is_negative(0)?;
     // It is monotone up to here, so it changes its sign at most once.
-    let mut past = sign_lasts(&polynomial.difference(symbol)?, symbol, budget)? + 2;
+    let mut past = sign_lasts(&polynomial.difference(symbol)?, symbol, allowance)? + 2;
     let mut reach = 0;
     while past - reach > 1 {
         let middle = reach + (past - reach) / 2;

@@ -9,7 +9,7 @@
 //!    coefficient or can be rounded.
 //! 5. Split a disjunction, or a pattern into its segments.
 
-use highwater_math::{Affine, Atom, Budget, Error, Interval, Result, Var};
+use highwater_math::{Affine, Allowance, Atom, Error, Interval, Result, Var};
 
 use super::{Formula, Known, Leaf};
 
@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 200;
 pub(crate) struct Projector<'a> {
     /// What holds of the variables that stay.
     pub known: &'a mut Known,
-    pub budget: &'a mut Budget,
+    pub allowance: &'a mut Allowance,
     pub first: usize,
 }
 
@@ -34,7 +34,7 @@ impl Projector<'_> {
 
     fn eliminate(&mut self, formula: &Formula, depth_left: usize) -> Result<Formula> {
         let depth_left = depth_left.checked_sub(1).ok_or(Error::WorkLimit)?;
-        self.budget.spend(STEP_COST * formula.size())?;
+        self.allowance.spend(STEP_COST * formula.size())?;
         let formula = self.known.simplify(formula)?;
         let variables = self.variables(&formula);
         let Some(last) = variables.last() else { return Ok(formula) };

@@ -5,8 +5,8 @@ use highwater_model::{Axis, Mapping};
 use highwater_polyhedral::Result;
 
 use super::linearization::permutations;
-use crate::ConflictSet;
-use crate::conflict_set::{successive_moduli, unit};
+use crate::conflict_set::ArrayConflicts;
+use crate::differences::unit;
 
 /// How many of the shortest vectors that can be added are compared at each step.
 const RIVALS: usize = 4;
@@ -16,21 +16,20 @@ fn cells(axes: &[Axis]) -> i128 {
 }
 
 /// Quilleré and Rajopadhye (2000): projects along as many directions as no conflict lies in.
-pub fn projection(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
+pub fn projection(conflicts: &ArrayConflicts<'_>) -> Result<Vec<Axis>> {
     Ok(grow(conflicts, true)?.pop().unwrap_or_default())
 }
 
 /// Darte, Isoard and Yuki (2016): reuses a cell along short vectors, whose multiples alone need
 /// miss the conflicts. For the last two rows and columns of a square, `(2, 2)` is one.
-pub fn reuse_vectors(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
+pub fn reuse_vectors(conflicts: &ArrayConflicts<'_>) -> Result<Vec<Axis>> {
     Ok(grow(conflicts, false)?.into_iter().min_by_key(|axes| cells(axes)).unwrap_or_default())
 }
 
 /// The mappings after each step of a greedy choice of reuse vectors, the first with none.
-fn grow(conflicts: &ConflictSet<'_>, whole_lines: bool) -> Result<Vec<Vec<Axis>>> {
+fn grow(conflicts: &ArrayConflicts<'_>, whole_lines: bool) -> Result<Vec<Vec<Axis>>> {
     let (mut chosen, mut vectors) = (Vec::new(), short_vectors(conflicts.rank()));
-    let pieces = conflicts.differences().polyhedra()?;
-    vectors.retain(|vector| !pieces.iter().any(|piece| piece.contains(vector) == Ok(true)));
+    conflicts.differences.remove_from(&mut vectors)?;
     let mut steps = Vec::from_iter(complete(conflicts, &chosen, whole_lines)?);
     while chosen.len() < conflicts.rank() {
         let (mut rivals, mut left) = (Vec::new(), Vec::new());
@@ -54,7 +53,7 @@ fn grow(conflicts: &ConflictSet<'_>, whole_lines: bool) -> Result<Vec<Vec<Axis>>
 
 /// A mapping under which `vectors`, which must be independent, lead to the same cell.
 fn complete(
-    conflicts: &ConflictSet<'_>,
+    conflicts: &ArrayConflicts<'_>,
     vectors: &[Vec<i128>],
     whole_lines: bool,
 ) -> Result<Option<Vec<Axis>>> {
@@ -69,10 +68,12 @@ fn complete(
     let finite = columns.rows().zip(factors).filter(|(_, factor)| **factor > 1);
     let finite: Vec<_> = finite.map(|(row, &factor)| tidy(row, factor)).collect();
     let free = basis.kernel()?.hermite()?.form;
-    let (mut axes, left) =
-        successive_moduli(&conflicts.unseparated_by(&finite)?, free.rows().map(<[i128]>::to_vec))?;
+    let (mut axes, left) = conflicts
+        .differences
+        .unseparated_by(&finite)?
+        .successive_moduli(free.rows().map(<[i128]>::to_vec))?;
     axes.extend(finite);
-    Ok(conflicts.is_only_zero(&left)?.then_some(axes))
+    Ok(left.are_only_zero()?.then_some(axes))
 }
 
 /// The axis that separates as `row` does under `modulus`, with small coefficients, and with
@@ -80,15 +81,18 @@ fn complete(
 pub fn tidy(row: &[i128], modulus: i128) -> Axis {
     let scaled = |factor: i128| -> Option<Vec<i128>> {
         let residues =
-            row.iter().map(|own| Some(own.rem_euclid(modulus).checked_mul(factor)? % modulus));
+            row.iter().map(|entry| Some(entry.rem_euclid(modulus).checked_mul(factor)? % modulus));
         residues
-            .map(|own| own.map(|own| if 2 * own > modulus { own - modulus } else { own }))
+            .map(|entry| {
+                entry.map(|entry| if 2 * entry > modulus { entry - modulus } else { entry })
+            })
             .collect()
     };
-    let factors = row.iter().rev().filter_map(|&own| inverse(own.rem_euclid(modulus), modulus));
+    let factors = row.iter().rev().filter_map(|&entry| inverse(entry.rem_euclid(modulus), modulus));
     let choices = factors.chain([1]).filter_map(scaled);
-    let least = choices
-        .min_by_key(|row| (row.last() != Some(&1), row.iter().map(|own| own.abs()).sum::<i128>()));
+    let least = choices.min_by_key(|row| {
+        (row.last() != Some(&1), row.iter().map(|entry| entry.abs()).sum::<i128>())
+    });
     Axis::new(least.unwrap_or_else(|| row.to_vec()), modulus)
 }
 
@@ -123,10 +127,11 @@ fn short_vectors(rank: usize) -> Vec<Vec<i128>> {
 
 /// Darte, Schreiber and Villard (2005): successive moduli in a basis in which the conflicts are
 /// narrow. Each row is lessened by multiples of the others while that narrows it.
-pub fn reduced_basis(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
+pub fn reduced_basis(conflicts: &ArrayConflicts<'_>) -> Result<Vec<Axis>> {
     let rank = conflicts.rank();
     let mut basis = Matrix::identity(rank);
-    let mut widths: Vec<_> = basis.rows().map(|row| conflicts.width(row)).collect::<Result<_>>()?;
+    let mut widths: Vec<_> =
+        basis.rows().map(|row| conflicts.differences.width(row)).collect::<Result<_>>()?;
     let mut has_changed = true;
     while std::mem::take(&mut has_changed) {
         for (target, source) in (0..rank * rank).map(|pair| (pair / rank, pair % rank)) {
@@ -134,7 +139,7 @@ pub fn reduced_basis(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
                 while widths[target] > 1 {
                     let mut trial = basis.clone();
                     trial.add_row(target, source, factor)?;
-                    let width = conflicts.width(trial.row(target))?;
+                    let width = conflicts.differences.width(trial.row(target))?;
                     if width >= widths[target] {
                         break;
                     }
@@ -146,8 +151,7 @@ pub fn reduced_basis(conflicts: &ConflictSet<'_>) -> Result<Vec<Axis>> {
     let mut rows: Vec<_> = basis.rows().zip(widths).filter(|(_, width)| *width > 1).collect();
     rows.sort_by_key(|(_, width)| -width);
     let in_order = |order: Vec<usize>| {
-        Ok(successive_moduli(conflicts.differences(), order.iter().map(|&at| rows[at].0.to_vec()))?
-            .0)
+        Ok(conflicts.differences.successive_moduli(order.iter().map(|&at| rows[at].0.to_vec()))?.0)
     };
     let orders = permutations(rows.len()).into_iter().take(24);
     let all = orders.map(in_order).collect::<Result<Vec<_>>>()?;

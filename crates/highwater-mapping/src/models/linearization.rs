@@ -1,11 +1,10 @@
 //! De Greef, Catthoor and De Man's model (1997): a window that slides over a linear address.
 
 use highwater_model::Axis;
-use highwater_model::affine::Condition;
 use highwater_polyhedral::Result;
 
-use crate::ConflictSet;
-use crate::conflict_set::linear;
+use crate::conflict_set::ArrayConflicts;
+use crate::differences::linear;
 
 /// With more dimensions than this, only the declared order and its reverse are tried.
 const MAX_PERMUTED: usize = 6;
@@ -37,7 +36,7 @@ pub fn strides(order: &Order, extents: &[i128]) -> Result<Vec<i128>> {
 
 /// The order with the narrowest window. The difference that decides one order's window bounds
 /// every other's from below, which rules most of them out with no call to isl.
-pub fn best(conflicts: &ConflictSet<'_>) -> Result<(Order, Axis)> {
+pub fn best(conflicts: &ArrayConflicts<'_>) -> Result<(Order, Axis)> {
     let rank = conflicts.rank();
     let (mut best, mut witnesses) =
         ((Order::new(), Axis::new(Vec::new(), i128::MAX)), Vec::<Vec<i128>>::new());
@@ -46,9 +45,12 @@ pub fn best(conflicts: &ConflictSet<'_>) -> Result<(Order, Axis)> {
             let sign = |place: usize| {
                 if place > 0 && flips >> (place - 1).min(31) & 1 == 1 { -1 } else { 1 }
             };
-            let order: Order =
-                dimensions.iter().enumerate().map(|(place, &own)| (own, sign(place))).collect();
-            let row = strides(&order, conflicts.extents())?;
+            let order: Order = dimensions
+                .iter()
+                .enumerate()
+                .map(|(place, &dimension)| (dimension, sign(place)))
+                .collect();
+            let row = strides(&order, &conflicts.extents)?;
             let form = linear(&row, 0)?;
             let is_beaten = |point: &Vec<i128>| {
                 form.evaluate(point).is_ok_and(|gap| gap.abs() >= best.1.modulus - 1)
@@ -56,10 +58,8 @@ pub fn best(conflicts: &ConflictSet<'_>) -> Result<(Order, Axis)> {
             if witnesses.iter().any(is_beaten) {
                 continue;
             }
-            let modulus = conflicts.width(&row)?;
-            let farthest =
-                conflicts.differences().restrict(&Condition::Zero(form.offset(1 - modulus)?))?;
-            witnesses.extend(farthest.first_point()?);
+            let modulus = conflicts.differences.width(&row)?;
+            witnesses.extend(conflicts.differences.farthest(&row, modulus)?);
             if modulus < best.1.modulus {
                 best = (order, Axis::new(row, modulus));
             }

@@ -5,11 +5,11 @@ mod hermite_search;
 pub(crate) mod linearization;
 
 use highwater_math::Interval;
-use highwater_model::{Axis, Mapping};
+use highwater_model::{Axis, Budget, Mapping};
 use highwater_polyhedral::{Error, Result};
 
-use crate::ConflictSet;
-use crate::conflict_set::{successive_moduli, unit};
+use crate::conflict_set::ArrayConflicts;
+use crate::differences::unit;
 
 /// A family of mappings. Of two that need as many cells, the earlier has the simpler addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,7 +71,8 @@ pub enum Quality {
 pub struct Search {
     /// A number of elements that are known to conflict pairwise, such as the array's peak.
     pub at_least: i128,
-    /// The lattice points that the exhaustive search may look at.
+    /// The steps that the exhaustive search may take, as far as its budget reaches. It may take 40
+    /// times as many for an array of up to 2,048 elements.
     pub work: u64,
     /// Whether every modulus that is applied must be a power of two.
     pub powers_of_two: bool,
@@ -112,12 +113,14 @@ impl Foldings {
     }
 }
 
-impl ConflictSet<'_> {
+impl ArrayConflicts<'_> {
     /// The least mapping of each of `models`.
-    pub fn fold(&self, models: &[Model], search: Search) -> Result<Foldings> {
+    /// `budget` is for the exhaustive search.
+    pub fn fold(&self, models: &[Model], search: Search, budget: &Budget) -> Result<Foldings> {
         let wants_lattice = models.contains(&Model::Lattice);
         let mut foldings = Foldings { each: Vec::new(), quality: None };
-        for model in Model::ALL.into_iter().filter(|own| wants_lattice || models.contains(own)) {
+        for model in Model::ALL.into_iter().filter(|model| wants_lattice || models.contains(model))
+        {
             let known = foldings.best().cloned();
             let is_settled = known.as_ref().is_some_and(|best| best.cells <= search.at_least);
             if is_settled && !models.contains(&model) {
@@ -125,7 +128,8 @@ impl ConflictSet<'_> {
             }
             let folding = match (model, known) {
                 (Model::Lattice, Some(known)) => {
-                    let (folding, quality) = self.best_lattice(known, search)?;
+                    let (folding, quality) =
+                        self.best_lattice(known, search, &budget.for_search())?;
                     foldings.quality = Some(quality);
                     Some(folding)
                 }
@@ -141,11 +145,11 @@ impl ConflictSet<'_> {
         let units = (0..self.rank()).map(|at| unit(self.rank(), at));
         match model {
             Model::Troncon => {
-                units.map(|row| Ok(Axis::new(row.clone(), self.width(&row)?))).collect()
+                units.map(|row| Ok(Axis::new(row.clone(), self.differences.width(&row)?))).collect()
             }
             Model::DeGreef => Ok(vec![linearization::best(self)?.1]),
             Model::QuillereRajopadhye => directions::projection(self),
-            _ => Ok(successive_moduli(self.differences(), units)?.0),
+            _ => Ok(self.differences.successive_moduli(units)?.0),
         }
     }
 
@@ -153,18 +157,23 @@ impl ConflictSet<'_> {
     fn finish(&self, model: Model, mut axes: Vec<Axis>, search: Search) -> Result<Option<Folding>> {
         for axis in axes.iter_mut().filter(|_| search.powers_of_two) {
             let rounded = axis.modulus.unsigned_abs().checked_next_power_of_two();
-            let modulus = rounded.unwrap_or(u128::MAX).min(axis.reach(self.bounds()).width());
+            let modulus = rounded.unwrap_or(u128::MAX).min(axis.reach(&self.bounds).width());
             axis.modulus = modulus.try_into().map_err(|_| highwater_math::Error::Overflow)?;
         }
-        let mapping = Mapping::new(axes).fitted(self.bounds());
+        let mapping = Mapping::new(axes).fitted(&self.bounds);
         let cells = mapping.cells()?;
         Ok(self.admits(&mapping)?.then_some(Folding { model, mapping, cells }))
     }
 
-    fn best_lattice(&self, known: Folding, search: Search) -> Result<(Folding, Quality)> {
+    fn best_lattice(
+        &self,
+        known: Folding,
+        search: Search,
+        budget: &Budget,
+    ) -> Result<(Folding, Quality)> {
         let mut best = Folding { model: Model::Lattice, ..known };
         for heuristic in [directions::reuse_vectors, directions::reduced_basis] {
-            if best.cells <= search.at_least {
+            if best.cells <= search.at_least || budget.check().is_err() {
                 break;
             }
             match self.finish(Model::Lattice, heuristic(self)?, search)? {
@@ -174,7 +183,7 @@ impl ConflictSet<'_> {
                 _ => {}
             }
         }
-        let (axes, quality) = hermite_search::below(self, best.cells, search)?;
+        let (axes, quality) = hermite_search::below(self, best.cells, search, budget)?;
         if let Some(axes) = axes {
             let found = self.finish(Model::Lattice, axes, search)?;
             best = found.ok_or_else(|| disproved(Model::Lattice))?;

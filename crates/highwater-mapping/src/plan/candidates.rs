@@ -1,13 +1,13 @@
 //! Which variables a kernel owns, and which of those can be moved.
 
-use highwater_math::{Affine, Var};
 use highwater_model::{
-    Diagnostic, Expr, ExprKind, Kernel, Refusal, Scope, Site, Span, StatementKind, Storage,
+    Budget, Diagnostic, Expr, ExprKind, Kernel, Refusal, Scope, Site, Span, StatementKind, Storage,
     Variable, VariableId,
 };
-use highwater_polyhedral::{Context, Lifetimes};
+use highwater_polyhedral::History;
 
 use super::Temporary;
+use crate::lives::Lives;
 
 /// A caller's array that is only read, or an argument, is not the kernel's own.
 fn is_owned(variable: &Variable, is_written: bool) -> bool {
@@ -19,7 +19,8 @@ fn is_owned(variable: &Variable, is_written: bool) -> bool {
 
 pub fn temporaries(
     kernel: &Kernel,
-    lifetimes: Result<&Lifetimes<'_>, &Diagnostic>,
+    lives: Result<&Lives<'_>, &Diagnostic>,
+    budget: &Budget,
 ) -> Result<Vec<Temporary>, Refusal> {
     let mut uses: Vec<Vec<&Expr>> = vec![Vec::new(); kernel.variables.len()];
     for statement in &kernel.body {
@@ -27,21 +28,17 @@ pub fn temporaries(
             part.place().into_iter().for_each(|place| uses[place.variable.0].push(part));
         });
     }
-    let (context, mut temporaries) = (Context::new()?, Vec::new());
+    let mut temporaries = Vec::new();
     for ((id, variable), uses) in kernel.each_variable().zip(uses) {
         let is_written = uses.iter().any(|own| !matches!(own.kind, ExprKind::Load(_)));
         if uses.is_empty() || !is_owned(variable, is_written) {
             continue;
         }
-        let conflicts =
-            lifetimes.ok().filter(|own| own.is_in_bounds(id)).map(|own| own.conflicts(&context));
-        let declared = match (kernel.declared_elements(id), &conflicts) {
+        let known = lives.ok().filter(|lives| lives.is_in_bounds(id));
+        let declared = match (kernel.declared_elements(id), known) {
             (Some(declared), _) => declared,
-            (None, Some(conflicts)) => {
-                let rows = conflicts
-                    .footprint(id)?
-                    .maximum(&Affine::var(Var(0)))?
-                    .map_or(0, |last| last + 1);
+            (None, Some(lives)) => {
+                let rows = lives.rows(id, budget)?;
                 let inner = variable
                     .extents
                     .iter()
@@ -52,16 +49,15 @@ pub fn temporaries(
             }
             (None, None) => continue,
         };
-        let obstacle = lifetimes.err().cloned().or_else(|| obstacle_in_text(variable, &uses));
+        let obstacle = lives.err().cloned().or_else(|| obstacle_in_text(variable, &uses));
         let mut obstacle = obstacle.or_else(|| obstacle_in_pragmas(kernel, variable));
-        if let Some(conflicts) = conflicts.filter(|_| variable.set_before && obstacle.is_none())
-            && !conflicts.inputs(id)?.is_empty()?
+        if let Some(lives) = known.filter(|_| variable.set_before && obstacle.is_none())
+            && lives.has_inputs(id, budget)?
         {
             obstacle = Some(Diagnostic::new("it brings values into the kernel", variable.span));
         }
         let obstacle = obstacle.filter(|_| !variable.extents.is_empty());
         temporaries.push(Temporary { variable: id, declared, home: None, obstacle, quality: None });
-        context.renew_work();
     }
     Ok(temporaries)
 }
@@ -93,17 +89,17 @@ fn obstacle_in_text(variable: &Variable, uses: &[&Expr]) -> Option<Diagnostic> {
 }
 
 /// The peaks of `wanted`. The other variables are made constant, which spares their analysis.
-pub fn peaks(kernel: &Kernel, wanted: &[VariableId]) -> Result<Storage, Refusal> {
+pub fn peaks(kernel: &Kernel, wanted: &[VariableId], budget: &Budget) -> Result<Storage, Refusal> {
     let mut alone = kernel.clone();
     for (index, variable) in alone.variables.iter_mut().enumerate() {
         variable.constant |= !wanted.contains(&VariableId(index));
     }
-    highwater_polyhedral::analyze(&alone)
+    Ok(History::within(&alone, budget)?.storage().clone())
 }
 
 /// An array that a pragma names must keep its name, and each thread needs its own private ones.
-pub fn can_share(kernel: &Kernel, lifetimes: &Lifetimes<'_>, id: VariableId) -> bool {
-    pragmas_naming(kernel, &kernel[id]).is_empty() && !lifetimes.is_private(id)
+pub fn can_share(kernel: &Kernel, lives: &Lives<'_>, id: VariableId) -> bool {
+    pragmas_naming(kernel, &kernel[id]).is_empty() && !lives.is_private(id)
 }
 
 /// These pragmas speak of an array's dependences, order of accesses or dimensions, which folding changes.

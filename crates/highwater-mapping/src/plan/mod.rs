@@ -7,13 +7,12 @@ mod rivalry;
 
 use highwater_math::Interval;
 use highwater_model::{
-    Cause, Diagnostic, Fallback, Kernel, Mapping, Placement, Refusal, VariableId,
+    Budget, Cause, Diagnostic, Fallback, Kernel, Mapping, Placement, Refusal, VariableId,
 };
-use highwater_polyhedral::{Context, Lifetimes};
-use rayon::prelude::*;
-use rivalry::Rivalry;
+use rivalry::with_rivalry;
 
-use crate::survey::{survey_array, with_known_sizes};
+use crate::lives::Lives;
+use crate::survey::{ArraySurvey, Surveyor};
 use crate::{Folding, Model, Quality, Search};
 
 /// What an address may cost.
@@ -128,19 +127,26 @@ impl Piece {
 
 impl Plan {
     /// The least layout that is found. An array that cannot be folded is left as it is, with
-    /// the reason, and so is every array of a kernel that is not affine.
+    /// the reason.
     pub fn new(kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
-        let lifetimes = match with_known_sizes(kernel) {
+        Self::within(kernel, options, &Budget::default())
+    }
+
+    /// As [`Self::new`], at the cost of `budget`.
+    pub fn within(kernel: &Kernel, options: &Options, budget: &Budget) -> Result<Self, Refusal> {
+        let budget = &budget.for_stage("folding");
+        let mut lives = match lives_of(kernel, budget) {
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
             other => other.recoverable()?.map_err(|refusal| refusal.diagnostic),
         };
-        let mut temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
+        budget.check()?;
+        let mut temporaries = candidates::temporaries(kernel, lives.as_ref(), budget)?;
         let (mut arenas, mut unshared) = (Vec::new(), None);
-        if let Ok(lifetimes) = &lifetimes {
-            let pieces = fold_each(kernel, lifetimes, &mut temporaries, options)?;
+        if let Ok(lives) = &mut lives {
+            let pieces = fold_each(lives, &mut temporaries, options, budget)?;
             let mut placed = pieces.clone();
             if options.share {
-                match share(kernel, lifetimes, pieces, options).recoverable()? {
+                match share(lives, pieces, options, budget).recoverable()? {
                     Ok(shared) => (placed, arenas) = shared,
                     Err(refusal) => unshared = Some(refusal.diagnostic),
                 }
@@ -165,14 +171,29 @@ impl Plan {
         let after =
             after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
         let (bytes_before, bytes_after) = (total(before)?, total(after)?);
-        Ok(Self {
+        budget.check()?;
+        let plan = Self {
             temporaries,
             arenas,
             unshared,
             bytes_before,
             bytes_after,
             addressing: options.addressing,
-        })
+        };
+        if lives.is_ok_and(|lives| lives.is_short) {
+            plan.confirm(kernel, budget)?;
+        }
+        Ok(plan)
+    }
+
+    /// Runs `kernel` on the layout, which owes nothing to the conflicts that it was proved on.
+    fn confirm(&self, kernel: &Kernel, budget: &Budget) -> Result<(), Refusal> {
+        match highwater_replay::check_layout_within(kernel, &self.placements(kernel), budget)? {
+            Some(loss) => {
+                Err(Refusal::internal(format!("a layout fails its check: {loss}"), loss.span))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The temporaries that move, in one memory, as `highwater_replay::check_layout` takes them.
@@ -198,13 +219,25 @@ impl Plan {
 
 /// What the temporaries of `kernel` declare, as in [`Plan::bytes_before`].
 pub fn declared_bytes(kernel: &Kernel) -> Result<u128, Refusal> {
-    let lifetimes = with_known_sizes(kernel).map_err(|refusal| refusal.diagnostic);
-    let temporaries = candidates::temporaries(kernel, lifetimes.as_ref())?;
+    declared_bytes_within(kernel, &Budget::default())
+}
+
+/// As [`declared_bytes`], at the cost of `budget`.
+pub fn declared_bytes_within(kernel: &Kernel, budget: &Budget) -> Result<u128, Refusal> {
+    let lives = lives_of(kernel, budget).recoverable()?.map_err(|refusal| refusal.diagnostic);
+    let temporaries = candidates::temporaries(kernel, lives.as_ref(), budget)?;
     total(
         temporaries
             .iter()
             .map(|own| own.declared.checked_mul(kernel[own.variable].ty.bytes().into())),
     )
+}
+
+/// The lives of the arrays that may be temporaries.
+fn lives_of<'k>(kernel: &'k Kernel, budget: &Budget) -> Result<Lives<'k>, Refusal> {
+    let mut arrays = crate::survey::arrays(kernel);
+    arrays.retain(|&array| !kernel[array].visible_after && !kernel[array].streamed);
+    Lives::new(kernel, arrays, budget)
 }
 
 fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal> {
@@ -214,52 +247,45 @@ fn total(mut parts: impl Iterator<Item = Option<u128>>) -> Result<u128, Refusal>
 
 /// The best mapping of each array that has no obstacle.
 fn fold_each(
-    kernel: &Kernel,
-    lifetimes: &Lifetimes<'_>,
+    lives: &mut Lives<'_>,
     temporaries: &mut [Temporary],
     options: &Options,
+    budget: &Budget,
 ) -> Result<Vec<Piece>, Refusal> {
-    let is_open =
-        |own: &Temporary| own.obstacle.is_none() && !kernel[own.variable].extents.is_empty();
-    if !temporaries.iter().any(is_open) {
-        return Ok(Vec::new());
+    let kernel = lives.kernel;
+    let is_open = |temporary: &&mut Temporary| {
+        temporary.obstacle.is_none() && !kernel[temporary.variable].extents.is_empty()
+    };
+    let open: Vec<_> = temporaries.iter_mut().filter(is_open).collect();
+    let arrays: Vec<_> = open.iter().map(|temporary| temporary.variable).collect();
+    let models = match options.model {
+        Some(model) => vec![model],
+        None => vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, Model::Lattice],
+    };
+    // The peaks only let a search for a lattice end sooner, and replay has its own.
+    let mut storage = None;
+    if models.contains(&Model::Lattice) && !arrays.is_empty() && lives.replayed.is_none() {
+        storage =
+            candidates::peaks(kernel, &arrays, &lives.patience(budget).for_search()).optional()?;
     }
-    let model = options.model.unwrap_or(Model::Lattice);
-    let wanted: Vec<_> =
-        temporaries.iter().filter(|own| is_open(own)).map(|own| own.variable).collect();
-    let storage = (model == Model::Lattice).then(|| candidates::peaks(kernel, &wanted).optional());
-    let storage = storage.transpose()?.flatten();
-    let fold = |own: &mut Temporary| {
-        let powers_of_two = options.addressing == Addressing::PowersOfTwo;
-        let search = Search { at_least: 1, work: options.work, powers_of_two };
-        let models = options
-            .model
-            .map_or(vec![Model::Troncon, Model::LefebvreFeautrier, Model::DeGreef, model], |own| {
-                vec![own]
-            });
-        let survey =
-            survey_array(kernel, lifetimes, own.variable, storage.as_ref(), &models, search)?;
-        let Ok(foldings) = survey.foldings.map_err(|obstacle| own.obstacle = Some(obstacle)) else {
-            return Ok(None);
-        };
-        own.quality = foldings.quality;
-        let Some(Folding { model, mapping, cells }) = foldings.best().cloned() else {
-            return Ok(None);
-        };
+    let powers_of_two = options.addressing == Addressing::PowersOfTwo;
+    let search = Search { at_least: 1, work: options.work, powers_of_two };
+    let surveys = Surveyor { storage: storage.as_ref(), models: &models, search }
+        .each(lives, &arrays, budget)?;
+    let piece = |(temporary, survey): (&mut Temporary, ArraySurvey)| {
+        let foldings =
+            survey.foldings.map_err(|obstacle| temporary.obstacle = Some(obstacle)).ok()?;
+        temporary.quality = foldings.quality;
+        let Folding { model, mapping, cells } = foldings.best()?.clone();
         let mut home =
             Home { model: Some(model), mapping, cells, arena: None, bounds: survey.bounds };
-        if cells.unsigned_abs() > own.declared {
+        if cells.unsigned_abs() > temporary.declared {
             home = home.unfolded();
         }
-        let element_bytes = kernel[own.variable].ty.bytes().into();
-        Ok(Some(Piece { variable: own.variable, element_bytes, home, address: 0 }))
+        let element_bytes = kernel[temporary.variable].ty.bytes().into();
+        Some(Piece { variable: temporary.variable, element_bytes, home, address: 0 })
     };
-    temporaries
-        .par_iter_mut()
-        .filter(|own| is_open(own))
-        .map(fold)
-        .filter_map(Result::transpose)
-        .collect()
+    Ok(open.into_iter().zip(surveys).filter_map(piece).collect())
 }
 
 impl Home {
@@ -272,18 +298,18 @@ impl Home {
 
 /// Gives arenas to the pieces that gain by them.
 fn share(
-    kernel: &Kernel,
-    lifetimes: &Lifetimes<'_>,
+    lives: &mut Lives<'_>,
     pieces: Vec<Piece>,
     options: &Options,
-) -> highwater_polyhedral::Result<(Vec<Piece>, Vec<Arena>)> {
-    let (sharing, mut all): (Vec<_>, Vec<_>) = pieces
-        .into_iter()
-        .partition(|piece| candidates::can_share(kernel, lifetimes, piece.variable));
-    let context = Context::new()?;
-    let rivalry = Rivalry::new(&context, lifetimes, &sharing)?;
-    let (mut shared, arenas) = packing::least_layout(kernel, &rivalry, sharing, options)?;
-    rivalry.prove(&shared)?;
+    budget: &Budget,
+) -> Result<(Vec<Piece>, Vec<Arena>), Refusal> {
+    let kernel = lives.kernel;
+    let (sharing, mut all): (Vec<_>, Vec<_>) =
+        pieces.into_iter().partition(|piece| candidates::can_share(kernel, lives, piece.variable));
+    let (mut shared, arenas) = with_rivalry(lives, &sharing, budget, |rivalry| {
+        let (shared, arenas) = packing::least_layout(kernel, rivalry, sharing.clone(), options)?;
+        rivalry.prove(&shared).map(|()| (shared, arenas))
+    })?;
     all.append(&mut shared);
     Ok((all, arenas))
 }

@@ -9,7 +9,7 @@ use highwater_polyhedral::Result;
 
 use super::rivalry::Rivalry;
 use super::{Home, Piece};
-use crate::conflict_set::linear;
+use crate::differences::linear;
 use crate::models::linearization::strides;
 
 /// The sets of arrays of one type that conflicts connect: those of one rank, and then all.
@@ -38,7 +38,8 @@ pub fn groups(kernel: &Kernel, rivalry: &Rivalry<'_>, pieces: &[Piece]) -> Vec<V
 }
 
 fn row_major(kernel: &Kernel, piece: &Piece) -> Result<Vec<i128>> {
-    let extents = kernel[piece.variable].extents.iter().map(|own| own.as_ref()?.constant(kernel));
+    let extents =
+        kernel[piece.variable].extents.iter().map(|extent| extent.as_ref()?.constant(kernel));
     let extents: Vec<_> = extents.map(|extent| extent.unwrap_or(1)).collect();
     strides(&(0..extents.len()).rev().map(|dimension| (dimension, 1)).collect(), &extents)
 }
@@ -50,20 +51,20 @@ pub fn wind(
     members: &[Piece],
     powers_of_two: bool,
 ) -> Result<Option<Vec<Piece>>> {
-    let address = |piece: &Piece, first: usize| linear(&row_major(kernel, piece)?, first);
+    let address = |piece: &Piece| linear(&row_major(kernel, piece)?, 0);
     let (mut too_short, mut gaps) = (0, Vec::new());
     for (position, piece) in members.iter().enumerate() {
-        let window = rivalry.conflicts.differences(piece.variable)?.maximum(&address(piece, 0)?)?;
-        too_short = too_short.max(window.unwrap_or(0));
-        let own = members[..position].iter().map(|earlier| rivalry.gap([earlier, piece], &address));
-        gaps.push(own.collect::<Result<Vec<_>>>()?);
+        too_short = too_short.max(rivalry.window(piece.variable, &row_major(kernel, piece)?)?);
+        let to_earlier =
+            members[..position].iter().map(|earlier| rivalry.gap([earlier, piece], &address));
+        gaps.push(to_earlier.collect::<Result<Vec<_>>>()?);
     }
     let mut length = members.iter().map(|piece| piece.home.cells).fold(0, i128::saturating_add);
     let (apart, mut found) = (length, None);
     while length - too_short > 1 {
         let middle = too_short + (length - too_short) / 2;
         match offsets(&gaps, middle) {
-            Some(own) => (length, found) = (middle, Some(own)),
+            Some(offsets) => (length, found) = (middle, Some(offsets)),
             None => too_short = middle,
         }
     }
@@ -91,8 +92,8 @@ pub fn wind(
 fn offsets(gaps: &[Vec<Option<Interval>>], length: i128) -> Option<Vec<i128>> {
     let greedy = |is_behind: bool| {
         let mut offsets: Vec<i128> = Vec::new();
-        for own in gaps {
-            let barred = own.iter().zip(&offsets).filter_map(|(gap, earlier)| {
+        for to_earlier in gaps {
+            let barred = to_earlier.iter().zip(&offsets).filter_map(|(gap, earlier)| {
                 gap.and_then(Interval::ends).map(|(low, high)| (earlier + low, earlier + high))
             });
             let barred: Vec<_> = barred.collect();

@@ -11,7 +11,7 @@
 use super::envelope::is_never_negative;
 use super::{Maximizer, Maximum, Problem};
 use crate::floors::{Case, FEW_CASES, Inventory};
-use crate::{Affine, Atom, Budget, Error, Interval, Polynomial, Result, Var};
+use crate::{Affine, Allowance, Atom, Error, Interval, Polynomial, Result, Var};
 
 const LOWER: usize = 0;
 const UPPER: usize = 1;
@@ -27,8 +27,12 @@ enum Trend {
 }
 
 impl Maximizer {
-    pub(super) fn maximize_cell(&mut self, problem: Problem, budget: &mut Budget) -> Result<()> {
-        budget.spend(1)?;
+    pub(super) fn maximize_cell(
+        &mut self,
+        problem: Problem,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        allowance.spend(1)?;
         if self.cannot_gain(&problem, Some(0)) {
             return Ok(());
         }
@@ -39,15 +43,15 @@ impl Maximizer {
         }
         if let Some((var, value)) = problem.domain.solve_equality(|var, _| var.0 >= self.kept)? {
             let case = Case { target: Atom::Var(var), value };
-            return self.maximize_cell(problem.in_case(&case)?, budget);
+            return self.maximize_cell(problem.in_case(&case)?, allowance);
         }
         let free: Vec<_> = vars.iter().copied().filter(|&var| !inventory.in_floor(var)).collect();
         let all_free = free.len() == vars.len();
-        if let Some((var, trend)) = self.easiest_variable(&problem, &free, all_free, budget)? {
-            return self.follow(problem, var, trend, budget);
+        if let Some((var, trend)) = self.easiest_variable(&problem, &free, all_free, allowance)? {
+            return self.follow(problem, var, trend, allowance);
         }
         if all_free {
-            return self.bisect(&problem, vars, budget);
+            return self.bisect(&problem, vars, allowance);
         }
         let Some(split) = inventory.cheapest_split(&problem.domain, vars) else {
             return Ok(());
@@ -61,10 +65,10 @@ impl Maximizer {
                 value: Affine::var(inventory.fresh().max(Var(self.kept))),
             };
             let lifted = Problem { lifts_left: problem.lifts_left - 1, ..problem.in_case(&case)? };
-            return self.maximize_cell(lifted, budget);
+            return self.maximize_cell(lifted, allowance);
         }
-        split.for_each_case(budget, |case, budget| {
-            self.maximize_cell(problem.in_case(&case)?, budget)
+        split.for_each_case(allowance, |case, allowance| {
+            self.maximize_cell(problem.in_case(&case)?, allowance)
         })
     }
 
@@ -98,19 +102,19 @@ impl Maximizer {
         problem: Problem,
         var: Var,
         trend: Trend,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         match trend {
-            Trend::AtBound(side) => self.try_bounds(&problem, var, side, budget),
+            Trend::AtBound(side) => self.try_bounds(&problem, var, side, allowance),
             Trend::AtEitherBound => [LOWER, UPPER]
                 .into_iter()
-                .try_for_each(|side| self.try_bounds(&problem, var, side, budget)),
+                .try_for_each(|side| self.try_bounds(&problem, var, side, allowance)),
             Trend::Turning(slope) => {
                 for (side, sign) in [(UPPER, Interval::at_least(1)), (LOWER, Interval::at_most(0))]
                 {
                     let mut half = problem.clone();
                     half.domain.require_in(&slope, sign)?;
-                    self.try_bounds(&half, var, side, budget)?;
+                    self.try_bounds(&half, var, side, allowance)?;
                 }
                 Ok(())
             }
@@ -123,7 +127,7 @@ impl Maximizer {
         problem: &Problem,
         var: Var,
         side: usize,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         let bounds = problem.domain.bounds(var)?;
         let values = if side == LOWER { bounds.lower } else { bounds.upper };
@@ -131,11 +135,11 @@ impl Maximizer {
             return Err(Error::Unbounded);
         }
         values.into_iter().try_for_each(|value| {
-            self.maximize_cell(problem.in_case(&Case { target: Atom::Var(var), value })?, budget)
+            self.maximize_cell(problem.in_case(&Case { target: Atom::Var(var), value })?, allowance)
         })
     }
 
-    fn bisect(&mut self, problem: &Problem, vars: &[Var], budget: &mut Budget) -> Result<()> {
+    fn bisect(&mut self, problem: &Problem, vars: &[Var], allowance: &mut Allowance) -> Result<()> {
         let ranges = vars.iter().map(|&var| Some((var, problem.domain.range(&Affine::var(var))?)));
         let Some(ranges) = ranges.collect::<Option<Vec<_>>>() else { return Ok(()) };
         let widest = ranges.into_iter().max_by_key(|(_, range)| range.width());
@@ -145,7 +149,7 @@ impl Maximizer {
         for half in [Interval::new(low, middle), Interval::new(middle + 1, high)] {
             let mut part = problem.clone();
             part.domain.insert(Affine::var(var), half);
-            self.maximize_cell(part, budget)?;
+            self.maximize_cell(part, allowance)?;
         }
         Ok(())
     }
@@ -174,11 +178,11 @@ impl Maximizer {
         problem: &Problem,
         vars: &[Var],
         may_round: bool,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<Option<(Var, Trend)>> {
         let mut best: Option<(i128, Var, Trend)> = None;
         for &var in vars.iter().rev() {
-            let Some(trend) = self.trend(problem, var, budget)? else { continue };
+            let Some(trend) = self.trend(problem, var, allowance)? else { continue };
             let shape = problem.domain.bound_shape(var);
             let denominator = match &trend {
                 Trend::AtBound(side) => shape[*side].1,
@@ -197,7 +201,12 @@ impl Maximizer {
         Ok(best.map(|(_, var, trend)| (var, trend)))
     }
 
-    fn trend(&self, problem: &Problem, var: Var, budget: &mut Budget) -> Result<Option<Trend>> {
+    fn trend(
+        &self,
+        problem: &Problem,
+        var: Var,
+        allowance: &mut Allowance,
+    ) -> Result<Option<Trend>> {
         let difference = problem.objective.difference(var)?;
         let range = match difference.as_constant() {
             Some(slope) => Interval::new(slope, slope),
@@ -208,7 +217,7 @@ impl Maximizer {
             Ok::<_, Error>(
                 self.is_symbolic
                     && slope.is_none()
-                    && is_never_negative(polynomial, &problem.domain, budget)?,
+                    && is_never_negative(polynomial, &problem.domain, allowance)?,
             )
         };
         Ok(if Interval::at_most(0).contains(range) {

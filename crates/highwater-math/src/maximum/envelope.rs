@@ -16,7 +16,7 @@ use super::{Maximizer, Problem, Term};
 use crate::floors::Case;
 use crate::formula::{Candidate, Formula};
 use crate::{
-    Affine, Atom, Budget, Error, Interval, Polyhedron, Polynomial, QuasiPolynomial, Result, Var,
+    Affine, Allowance, Atom, Error, Interval, Polyhedron, Polynomial, QuasiPolynomial, Result, Var,
 };
 
 /// The least sizes that are tried for a formula. Its shape comes from the last.
@@ -54,7 +54,7 @@ impl Envelope {
         &mut self,
         functions: &[&QuasiPolynomial],
         domain: &Polyhedron,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         let terms: Vec<_> =
             functions.iter().map(|function| Term { function, ceiling: None }).collect();
@@ -63,7 +63,7 @@ impl Envelope {
         search.bring_in(
             Problem::new(domain, self.sizes),
             Backlog { terms: &terms, cases: &[] },
-            budget,
+            allowance,
         )?;
         for problem in search.candidates {
             self.candidates.insert(in_callers_sizes(problem)?);
@@ -72,14 +72,17 @@ impl Envelope {
     }
 
     /// A short formula that equals it from some least sizes on.
-    pub fn formula(&self, budget: &mut Budget) -> Result<Formula> {
+    pub fn formula(&self, allowance: &mut Allowance) -> Result<Formula> {
         let all = highest_first(self.candidates.iter().cloned().collect());
         let (mut least, mut few) =
-            shaped_from(&all, vec![THRESHOLDS[THRESHOLDS.len() - 1]; self.sizes], budget)?;
+            shaped_from(&all, vec![THRESHOLDS[THRESHOLDS.len() - 1]; self.sizes], allowance)?;
 
         if least.iter().any(|&least| least > SMALL + 1) {
-            let wider =
-                shaped_from(&all, least.iter().map(|&least| least.min(SMALL)).collect(), budget)?;
+            let wider = shaped_from(
+                &all,
+                least.iter().map(|&least| least.min(SMALL)).collect(),
+                allowance,
+            )?;
             if wider.1.len() <= few.len() + EXTRA_CANDIDATES {
                 (least, few) = wider;
             }
@@ -92,15 +95,15 @@ impl Envelope {
 fn shaped_from(
     all: &[Candidate],
     mut least: Vec<i128>,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<(Vec<i128>, Vec<Candidate>)> {
-    let (few, sizes) = (shorten(all, &Envelope::sizes_from(&least), budget)?, least.len());
+    let (few, sizes) = (shorten(all, &Envelope::sizes_from(&least), allowance)?, least.len());
     // All sizes come down together, and then each on its own.
     for lowered in std::iter::once(0..sizes).chain((0..sizes).map(|size| size..size + 1)) {
         for threshold in THRESHOLDS {
             let mut lower = least.clone();
             lower[lowered.clone()].iter_mut().for_each(|size| *size = threshold.min(*size));
-            if lower == least || agree(&few, all, &lower, budget)? {
+            if lower == least || agree(&few, all, &lower, allowance)? {
                 least = lower;
                 break;
             }
@@ -138,10 +141,14 @@ fn highest_first(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 /// Few candidates, with few constraints, that have the same maximum as `all` in `region`.
-fn shorten(all: &[Candidate], region: &Polyhedron, budget: &mut Budget) -> Result<Vec<Candidate>> {
+fn shorten(
+    all: &[Candidate],
+    region: &Polyhedron,
+    allowance: &mut Allowance,
+) -> Result<Vec<Candidate>> {
     let mut few: Vec<Candidate> = Vec::new();
     for candidate in all {
-        if !covers_all(&few, std::slice::from_ref(candidate), region, budget)? {
+        if !covers_all(&few, std::slice::from_ref(candidate), region, allowance)? {
             few.push(candidate.clone());
         }
     }
@@ -156,7 +163,7 @@ fn shorten(all: &[Candidate], region: &Polyhedron, budget: &mut Budget) -> Resul
                 let mut wider = few[position].clone();
                 wider.guard.rows[row].range = range;
                 wider.guard.rows.retain(|row| row.range != Interval::default());
-                if covers_all(&few, std::slice::from_ref(&wider), region, budget)? {
+                if covers_all(&few, std::slice::from_ref(&wider), region, allowance)? {
                     few[position] = wider;
                     break;
                 }
@@ -165,7 +172,7 @@ fn shorten(all: &[Candidate], region: &Polyhedron, budget: &mut Budget) -> Resul
     }
     for position in (0..few.len()).rev() {
         let candidate = few.remove(position);
-        if !covers_all(&few, std::slice::from_ref(&candidate), region, budget)? {
+        if !covers_all(&few, std::slice::from_ref(&candidate), region, allowance)? {
             few.insert(position, candidate);
         }
     }
@@ -177,21 +184,22 @@ fn agree(
     few: &[Candidate],
     all: &[Candidate],
     least: &[i128],
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<bool> {
     let region = Envelope::sizes_from(least);
-    Ok(covers_all(few, all, &region, budget)? && covers_all(all, few, &region, budget)?)
+    Ok(covers_all(few, all, &region, allowance)? && covers_all(all, few, &region, allowance)?)
 }
 
 fn covers_all(
     above: &[Candidate],
     below: &[Candidate],
     region: &Polyhedron,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<bool> {
     let above: Vec<_> = above.iter().collect();
     for candidate in below {
-        if !covers(&above, &candidate.value, region.clone().intersect(&candidate.guard), budget)? {
+        if !covers(&above, &candidate.value, region.clone().intersect(&candidate.guard), allowance)?
+        {
             return Ok(false);
         }
     }
@@ -204,9 +212,9 @@ fn covers(
     above: &[&Candidate],
     value: &Polynomial,
     mut domain: Polyhedron,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<bool> {
-    budget.spend(1)?;
+    allowance.spend(1)?;
     if domain.is_proved_empty() {
         return Ok(true);
     }
@@ -214,7 +222,7 @@ fn covers(
         let (gap, mut covered) = (candidate.value.plus_times(value, -1)?, candidate.guard.clone());
         gap.numerator_form().map_or(Ok(()), |form| covered.require(&form))?;
         let common = domain.clone().intersect(&covered);
-        if common.is_proved_empty() || !is_never_negative(&gap, &common, budget)? {
+        if common.is_proved_empty() || !is_never_negative(&gap, &common, allowance)? {
             continue;
         }
         let others = [&above[..position], &above[position + 1..]].concat();
@@ -226,7 +234,7 @@ fn covers(
             {
                 let mut rest = domain.clone();
                 rest.insert(form.clone(), outside);
-                if !covers(&others, value, rest, budget)? {
+                if !covers(&others, value, rest, allowance)? {
                     return Ok(false);
                 }
             }
@@ -234,22 +242,22 @@ fn covers(
         }
         return Ok(true);
     }
-    is_never_negative(&Polynomial::constant(-1), &domain, budget)
+    is_never_negative(&Polynomial::constant(-1), &domain, allowance)
 }
 
 /// Whether it is proved that `polynomial >= 0` on `domain`, which need not be bounded.
 pub(super) fn is_never_negative(
     polynomial: &Polynomial,
     domain: &Polyhedron,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<bool> {
     const MAX_STEPS: u64 = 200;
     let objective = Polynomial::default().plus_times(polynomial, -polynomial.denominator())?;
     let mut search = Maximizer { is_symbolic: true, ..Maximizer::above(0) };
-    let mut own = Budget::new(MAX_STEPS);
+    let mut own = Allowance::new(MAX_STEPS);
     let outcome =
         search.maximize_cell(Problem { objective, ..Problem::new(domain.clone(), 0) }, &mut own);
-    budget.spend(MAX_STEPS - own.left())?;
+    allowance.spend(MAX_STEPS - own.left())?;
     match outcome {
         Err(Error::Unbounded | Error::WorkLimit) => Ok(false),
         _ => outcome.map(|()| search.found.is_none()),

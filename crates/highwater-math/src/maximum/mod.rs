@@ -10,7 +10,7 @@ mod partition;
 pub use envelope::Envelope;
 
 use crate::floors::{Case, MAX_LIFTS};
-use crate::{Affine, Budget, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
+use crate::{Affine, Allowance, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
 
 /// A greatest value, and a point that reaches it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,10 +57,10 @@ impl Maximizer {
         terms: &[Term<'_>],
         domain: &Polyhedron,
         dimensions: usize,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<Option<Maximum>> {
         let problem = Problem::new(domain.clone(), dimensions);
-        self.bring_in(problem, partition::Backlog { terms, cases: &[] }, budget)?;
+        self.bring_in(problem, partition::Backlog { terms, cases: &[] }, allowance)?;
         Ok(self.found.take())
     }
 }

@@ -9,7 +9,9 @@
 use super::{Maximizer, Problem, Term};
 use crate::floors::{Case, Inventory};
 use crate::polyhedron::Row;
-use crate::{Affine, Atom, Budget, Interval, Polyhedron, Polynomial, QuasiPolynomial, Result, Var};
+use crate::{
+    Affine, Allowance, Atom, Interval, Polyhedron, Polynomial, QuasiPolynomial, Result, Var,
+};
 
 /// Past this many residues, cutting on the floors themselves gives fewer cells.
 const MAX_RESIDUES: u128 = 24;
@@ -32,10 +34,10 @@ impl Maximizer {
         &mut self,
         problem: Problem,
         backlog: Backlog<'_>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         let Some((term, terms)) = backlog.terms.split_first() else {
-            return self.maximize_cell(problem, budget);
+            return self.maximize_cell(problem, allowance);
         };
         let ceiling = |sum: i128, term: &Term<'_>| sum.checked_add(term.ceiling?);
         if self.cannot_gain(&problem, backlog.terms.iter().try_fold(0, ceiling)) {
@@ -44,10 +46,10 @@ impl Maximizer {
         let mut changed = None;
         for case in backlog.cases {
             let function = changed.as_ref().unwrap_or(term.function);
-            changed = Some(in_case(&undecided(function), case, budget)?);
+            changed = Some(in_case(&undecided(function), case, allowance)?);
         }
         let function = changed.as_ref().unwrap_or(term.function);
-        self.partition_function(problem, function, Backlog { terms, ..backlog }, budget)
+        self.partition_function(problem, function, Backlog { terms, ..backlog }, allowance)
     }
 
     /// Most constraints are decided by the ranges of their variables alone.
@@ -56,7 +58,7 @@ impl Maximizer {
         problem: Problem,
         function: &QuasiPolynomial,
         backlog: Backlog<'_>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         let mut ranges: Vec<(Var, Interval)> = Vec::new();
         for var in Inventory::new(&problem.domain, &Polynomial::default()).vars {
@@ -68,7 +70,7 @@ impl Maximizer {
         };
         let mut pending = undecided(function);
         pending.retain_mut(|piece| piece.narrow(|form| Some(form.interval(&range_of))));
-        self.partition(problem, pending, backlog, budget)
+        self.partition(problem, pending, backlog, allowance)
     }
 
     fn partition(
@@ -76,9 +78,9 @@ impl Maximizer {
         mut problem: Problem,
         mut pending: Vec<Pending<'_>>,
         backlog: Backlog<'_>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
-        budget.spend(1 + pending.len() as u64 / 32)?;
+        allowance.spend(1 + pending.len() as u64 / 32)?;
         for piece in pending.iter().filter(|piece| piece.rows.is_empty()) {
             problem.objective = problem.objective.plus_times(piece.weight, 1)?;
         }
@@ -86,7 +88,7 @@ impl Maximizer {
         let forms = pending.iter().flat_map(|piece| &piece.rows).map(|row| &row.form);
         let Some(form) = forms.min_by_key(|form| (form.has_floor(), form.terms.len(), *form))
         else {
-            return self.bring_in(problem, backlog, budget);
+            return self.bring_in(problem, backlog, allowance);
         };
         let Some(range) = problem.domain.range(form) else { return Ok(()) };
         let parts = cut(range, form, &pending);
@@ -98,8 +100,8 @@ impl Maximizer {
                 return Ok(());
             };
             if split.count() <= MAX_RESIDUES {
-                return split.for_each_case(budget, |case, budget| {
-                    self.partition_case(&problem, &pending, case, backlog, budget)
+                return split.for_each_case(allowance, |case, allowance| {
+                    self.partition_case(&problem, &pending, case, backlog, allowance)
                 });
             }
         }
@@ -113,9 +115,9 @@ impl Maximizer {
             match (form.terms.as_slice(), part.single()) {
                 ([(target @ Atom::Var(_), 1)], Some(value)) => {
                     let case = Case { target: target.clone(), value: Affine::constant(value) };
-                    self.partition_case(&cell, &left, case, backlog, budget)?;
+                    self.partition_case(&cell, &left, case, backlog, allowance)?;
                 }
-                _ => self.partition(cell, left, backlog, budget)?,
+                _ => self.partition(cell, left, backlog, allowance)?,
             }
         }
         Ok(())
@@ -127,15 +129,15 @@ impl Maximizer {
         pending: &[Pending<'_>],
         case: Case,
         backlog: Backlog<'_>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         let problem = problem.in_case(&case)?;
         if problem.domain.is_proved_empty() {
             return Ok(());
         }
-        let function = in_case(pending, &case, budget)?;
+        let function = in_case(pending, &case, allowance)?;
         let cases = [backlog.cases, &[case]].concat();
-        self.partition_function(problem, &function, Backlog { cases: &cases, ..backlog }, budget)
+        self.partition_function(problem, &function, Backlog { cases: &cases, ..backlog }, allowance)
     }
 }
 
@@ -144,8 +146,12 @@ fn undecided(function: &QuasiPolynomial) -> Vec<Pending<'_>> {
     pieces.map(|(domain, weight)| Pending { rows: domain.rows.iter().collect(), weight }).collect()
 }
 
-fn in_case(pieces: &[Pending<'_>], case: &Case, budget: &mut Budget) -> Result<QuasiPolynomial> {
-    budget.spend(pieces.len() as u64 / 16)?;
+fn in_case(
+    pieces: &[Pending<'_>],
+    case: &Case,
+    allowance: &mut Allowance,
+) -> Result<QuasiPolynomial> {
+    allowance.spend(pieces.len() as u64 / 16)?;
     let mut function = QuasiPolynomial::default();
     for piece in pieces {
         let mut domain = Polyhedron::default();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use highwater_math::{Affine, Budget, Interval, Polyhedron, QuasiPolynomial, Var};
+use highwater_math::{Affine, Allowance, Interval, Polyhedron, QuasiPolynomial, Var};
 use highwater_model::affine::Condition;
 use isl_rs::DimType;
 
@@ -322,18 +322,18 @@ impl<'c> Set<'c> {
     }
 
     /// The number of its points, as a function of its first `kept` coordinates.
-    pub fn count(&self, kept: usize, budget: &mut Budget) -> Result<QuasiPolynomial> {
+    pub fn count(&self, kept: usize, allowance: &mut Allowance) -> Result<QuasiPolynomial> {
         let mut indicator = QuasiPolynomial::default();
         for piece in self.polyhedra()? {
             indicator.add_times(&QuasiPolynomial::indicator(piece), 1)?;
         }
         let summed: Vec<_> = (kept..self.dimensions).map(Var).collect();
-        Ok(indicator.sum(&summed, budget)?)
+        Ok(indicator.sum(&summed, allowance)?)
     }
 
     /// The number of its points. The cost does not grow with that number.
     pub fn size(&self) -> Result<u128> {
-        Ok(self.count(0, &mut Budget::default())?.evaluate(&[])?.unsigned_abs())
+        Ok(self.count(0, &mut self.context.allowance())?.evaluate(&[])?.unsigned_abs())
     }
 }
 

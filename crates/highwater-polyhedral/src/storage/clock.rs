@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use highwater_math::{Affine, Budget, Var};
+use highwater_math::{Affine, Allowance, Var};
+use highwater_model::Budget;
 use highwater_model::skeleton::AccessKind;
 
 use super::profile::Profile;
@@ -22,17 +23,17 @@ pub(super) struct Clock<'n> {
 }
 
 impl<'n> Clock<'n> {
-    pub fn new(nest: &'n Nest) -> Result<Self> {
-        let context = Context::new()?;
+    pub fn new(nest: &'n Nest, budget: &Budget) -> Result<Self> {
+        let context = Context::within(budget)?;
         let mut domains = Domains::new(&context, nest);
         let is_real = |&node: &NodeId| {
             nest.accesses(node).iter().all(|access| access.kind != AccessKind::Unset)
         };
         let tree = nest.tree_of(nest.operations().filter(is_real));
-        let mut runs = |node: NodeId, budget: &mut Budget| {
-            domains.of_node(node)?.count(nest.nodes[node].depth, budget)
+        let mut runs = |node: NodeId, allowance: &mut Allowance| {
+            domains.of_node(node)?.count(nest.nodes[node].depth, allowance)
         };
-        let profile = Profile::new(nest, &tree, 0, &mut Budget::default(), &mut runs)?;
+        let profile = Profile::new(nest, &tree, 0, &mut context.allowance(), &mut runs)?;
         let mut counters = HashMap::new();
         for &node in profile.entries.keys() {
             if let Kind::Loop { inside, .. } = nest.nodes[node].kind {

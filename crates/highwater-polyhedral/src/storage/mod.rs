@@ -12,19 +12,19 @@ mod summit;
 mod symbolic;
 
 use clock::Clock;
-use highwater_math::{Affine, Budget};
+use highwater_math::{Affine, Allowance};
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::{self, Bound};
 use highwater_model::{
-    Diagnostic, Fallback, Kernel, Moment, Peak, Precision, Refusal, Role, Sample, Storage, Trace,
-    VariableId, VariableStorage,
+    Budget, Diagnostic, Fallback, Kernel, Moment, Peak, Precision, Refusal, Role, Sample, Storage,
+    Trace, VariableId, VariableStorage,
 };
 pub use picture::Picture;
 use profile::Profile;
 use rayon::prelude::*;
 use subject::Subject;
 use summit::{Point, Summit};
-pub use symbolic::{Formulas, PeakFormula, analyze_symbolically};
+pub use symbolic::{Formulas, PeakFormula, analyze_symbolically, analyze_symbolically_within};
 
 use crate::lives::{Lives, Probe};
 use crate::nest::variables;
@@ -61,18 +61,25 @@ struct Findings {
 impl<'k> History<'k> {
     /// Analyses `kernel`, as [`analyze`] does.
     pub fn new(kernel: &'k Kernel) -> std::result::Result<Self, Refusal> {
+        Self::within(kernel, &Budget::default())
+    }
+
+    /// As [`Self::new`]. It and its traces and pictures are found at the cost of `budget`.
+    pub fn within(kernel: &'k Kernel, budget: &Budget) -> std::result::Result<Self, Refusal> {
         let mut view = AffineKernel::new(kernel)?;
         if let Some(&size) = view.parameters.first() {
             return Err(Refusal::missing_size(&kernel[size]));
         }
-        let mut warnings = faults::check_bounds(kernel, &mut view)?.warnings;
-        let subject = Subject::new(kernel, view)?;
+        let mut warnings = faults::check_bounds(kernel, &mut view, budget)?.warnings;
+        let subject = Subject::new(kernel, view, budget)?;
         let findings = subject.each_variable(|variable| subject.upper(variable))?;
         let (mut storage, summits) = subject.storage(&findings)?;
         if subject.view.doubts.iter().any(Option::is_some) {
             let lower =
                 subject.each_variable(|variable| subject.lower(variable, &findings[variable.0]));
             let lower = lower.and_then(|lower| Ok(subject.storage(&lower)?)).optional()?;
+            // A bound must not stand in for an exact figure just because the work has ended.
+            budget.check()?;
             liveness::label(
                 &mut storage,
                 lower.as_ref().map(|lower| &lower.0),
@@ -92,7 +99,7 @@ impl<'k> History<'k> {
     /// A trace with at most `limit` evenly spaced samples. The cost of each grows with the
     /// logarithm of the loop bounds.
     pub fn trace(&self, limit: usize) -> Result<Trace> {
-        let clock = Clock::new(&self.subject.nest)?;
+        let clock = Clock::new(&self.subject.nest, &self.subject.budget)?;
         let end = clock.end()?;
         let spacing = Trace::spacing(end.unsigned_abs(), limit) as i128;
         let mut counts: Vec<_> =
@@ -119,7 +126,7 @@ impl<'k> History<'k> {
     pub fn picture(&self, variable: VariableId, side: usize) -> Result<Option<Picture>> {
         let Subject { kernel, view, former, .. } = &self.subject;
         let (extents, former) = (&view.extents[variable.0], &former[variable.0]);
-        let (rank, context) = (extents.len(), Context::new()?);
+        let (rank, context) = (extents.len(), Context::within(&self.subject.budget)?);
         let (axes, extents) = match (&kernel[variable].extents[..], &extents[..]) {
             ([rows, columns], _) if former.len() == 2 => {
                 (former.clone(), [rows, columns].map(|own| own.as_ref()?.constant(kernel)))
@@ -153,7 +160,7 @@ impl<'k> History<'k> {
 
 impl Subject<'_> {
     fn upper(&self, id: VariableId) -> Result<Findings> {
-        let context = Context::new()?;
+        let context = Context::within(&self.budget)?;
         let (lives, unset_read) = self.upper_lives(&context, id)?;
         let (profile, summit) = self.count(id, &lives)?;
         Ok(Findings { profile, summit, role: self.role(id, &lives)?, unset_read })
@@ -163,17 +170,17 @@ impl Subject<'_> {
         if self.view.doubts[id.0].is_none() {
             return Ok(upper.clone());
         }
-        let context = Context::new()?;
+        let context = Context::within(&self.budget)?;
         let (profile, summit) =
             self.count(id, &self.lives(&context, id, Bound::Lower, upper.unset_read.is_some())?)?;
         Ok(Findings { profile, summit, role: upper.role, unset_read: None })
     }
 
     fn count(&self, id: VariableId, lives: &Lives<'_>) -> Result<(Profile, Summit)> {
-        let mut budget = Budget::default();
-        let initial = lives.live_at_start()?.count(0, &mut budget)?.evaluate(&[])?;
-        let profile = self.profile(id, lives, initial, &mut budget)?;
-        let summit = Summit::of(&profile, &self.nest, None, &mut budget)?;
+        let mut allowance = Allowance::within(&self.budget);
+        let initial = lives.live_at_start()?.count(0, &mut allowance)?.evaluate(&[])?;
+        let profile = self.profile(id, lives, initial, &mut allowance)?;
+        let summit = Summit::of(&profile, &self.nest, None, &mut allowance)?;
         tracing::debug!(peak = summit.value, "the peak is found");
         Ok((profile, summit))
     }
@@ -195,6 +202,7 @@ impl Subject<'_> {
             [elements.clone(), Summit { value, ..elements }]
         } else {
             let (elements, bytes) = rayon::join(elements, || self.summit_of_sum(findings, &sizes));
+            self.budget.check()?;
             [elements?, bytes?]
         };
         for (peak, summit) in [&mut storage.elements, &mut storage.bytes].into_iter().zip(&summits)
@@ -227,7 +235,7 @@ impl Subject<'_> {
         if Some(best.value) == ceiling {
             return Ok(best);
         }
-        Summit::of(&sum, &self.nest, Some(best), &mut Budget::default())
+        Summit::of(&sum, &self.nest, Some(best), &mut Allowance::within(&self.budget))
     }
 
     /// The live elements of each variable just after `point`, or else at the start.

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use highwater_math::{Budget, QuasiPolynomial, Var};
+use highwater_math::{Allowance, QuasiPolynomial, Var};
 
 use crate::Result;
 use crate::nest::{Branch, Nest, NodeId};
@@ -32,11 +32,11 @@ impl Profile {
         nest: &Nest,
         tree: &[Branch],
         initial: i128,
-        budget: &mut Budget,
-        change: &mut impl FnMut(NodeId, &mut Budget) -> Result<QuasiPolynomial>,
+        allowance: &mut Allowance,
+        change: &mut impl FnMut(NodeId, &mut Allowance) -> Result<QuasiPolynomial>,
     ) -> Result<Self> {
         let mut profile = Self { initial, entries: BTreeMap::new() };
-        profile.add_branches(nest, tree, budget, change)?;
+        profile.add_branches(nest, tree, allowance, change)?;
         Ok(profile)
     }
 
@@ -45,19 +45,19 @@ impl Profile {
         &mut self,
         nest: &Nest,
         branches: &[Branch],
-        budget: &mut Budget,
-        change: &mut impl FnMut(NodeId, &mut Budget) -> Result<QuasiPolynomial>,
+        allowance: &mut Allowance,
+        change: &mut impl FnMut(NodeId, &mut Allowance) -> Result<QuasiPolynomial>,
     ) -> Result<QuasiPolynomial> {
         let mut total = QuasiPolynomial::default();
         for branch in branches {
             let entry = if branch.children.is_empty() {
-                Entry { change: change(branch.node, budget)?, ..Entry::default() }
+                Entry { change: change(branch.node, allowance)?, ..Entry::default() }
             } else {
-                let body = self.add_branches(nest, &branch.children, budget, change)?;
+                let body = self.add_branches(nest, &branch.children, allowance, change)?;
                 let counter = Var(nest.nodes[branch.node].depth);
                 Entry {
-                    change: body.sum(&[counter], budget)?,
-                    earlier: body.sum_before(counter, budget)?,
+                    change: body.sum(&[counter], allowance)?,
+                    earlier: body.sum_before(counter, allowance)?,
                 }
             };
             total.add_times(&entry.change, 1)?;

@@ -1,10 +1,10 @@
 //! The steps from a kernel to one variable's profile, whether or not its sizes have values.
 
-use highwater_math::{Affine, Budget, QuasiPolynomial};
+use highwater_math::{Affine, Allowance, QuasiPolynomial};
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::{Bound, Rules};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Diagnostic, Kernel, Refusal, Role, VariableId};
+use highwater_model::{Budget, Diagnostic, Kernel, Refusal, Role, VariableId};
 use rayon::prelude::*;
 
 use super::profile::Profile;
@@ -19,15 +19,26 @@ pub(super) struct Subject<'k> {
     pub nest: Nest,
     /// Each variable's subscripts before its dimensions were recovered, in terms of those after.
     pub former: Vec<Vec<Affine>>,
+    pub budget: Budget,
 }
 
 impl<'k> Subject<'k> {
-    pub fn new(kernel: &'k Kernel, mut view: AffineKernel) -> std::result::Result<Self, Refusal> {
+    pub fn new(
+        kernel: &'k Kernel,
+        mut view: AffineKernel,
+        budget: &Budget,
+    ) -> std::result::Result<Self, Refusal> {
         let former = view.recover_dimensions()?;
-        Ok(Self { kernel, nest: Nest::new(&view)?.with_positive_sizes()?, view, former })
+        Ok(Self {
+            kernel,
+            nest: Nest::new(&view)?.with_positive_sizes()?,
+            view,
+            former,
+            budget: budget.clone(),
+        })
     }
 
-    /// Runs `task` for each variable, in parallel.
+    /// Runs `task` for each variable, in parallel. All draw on the one budget, and all fail if that ends.
     pub fn each_variable<T: Send>(
         &self,
         task: impl Fn(VariableId) -> Result<T> + Sync,
@@ -43,7 +54,10 @@ impl<'k> Subject<'k> {
                 refusal
             })
         };
-        (0..self.kernel.variables.len()).into_par_iter().map(VariableId).map(located).collect()
+        let all = (0..self.kernel.variables.len()).into_par_iter().map(VariableId);
+        let outcomes: Vec<_> = all.map(located).collect();
+        self.budget.check()?;
+        outcomes.into_iter().collect()
     }
 
     pub fn lives<'c>(
@@ -101,19 +115,20 @@ impl<'k> Subject<'k> {
         id: VariableId,
         lives: &Lives<'_>,
         initial: i128,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<Profile> {
-        let mut change = |operation: NodeId, budget: &mut Budget| {
+        let mut change = |operation: NodeId, allowance: &mut Allowance| {
             let (mut change, depth) =
                 (QuasiPolynomial::default(), self.nest.nodes[operation].depth);
             for probe in lives.touched_by(operation)? {
                 let turnover = lives.turnover(&probe)?;
-                change.add_times(&turnover.born.count(depth, budget)?, 1)?;
-                change.add_times(&turnover.died.count(depth, budget)?, -1)?;
+                change.add_times(&turnover.born.count(depth, allowance)?, 1)?;
+                change.add_times(&turnover.died.count(depth, allowance)?, -1)?;
             }
             Ok(change)
         };
-        let profile = Profile::new(&self.nest, &self.nest.tree(id), initial, budget, &mut change)?;
+        let profile =
+            Profile::new(&self.nest, &self.nest.tree(id), initial, allowance, &mut change)?;
         tracing::debug!(pieces = profile.pieces(), "births and deaths are counted");
         Ok(profile)
     }

@@ -4,7 +4,9 @@
 //! operation's change is positive is one maximisation. Each inner level of the sum gets a
 //! ceiling, so that the search enters a loop only where the count outside it is nearly the best.
 
-use highwater_math::{Affine, Budget, Interval, Maximizer, Polyhedron, QuasiPolynomial, Term, Var};
+use highwater_math::{
+    Affine, Allowance, Interval, Maximizer, Polyhedron, QuasiPolynomial, Term, Var,
+};
 
 use super::profile::Profile;
 use crate::Result;
@@ -39,7 +41,7 @@ impl Summit {
         profile: &Profile,
         nest: &Nest,
         known: Option<Self>,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<Self> {
         let mut best = known.unwrap_or(Self { value: profile.initial, after: None });
         let mut maximizer = Maximizer::above(best.value - profile.initial);
@@ -48,7 +50,7 @@ impl Summit {
             let mut ceilings = vec![None; levels.len()];
             if wants_ceilings {
                 for (depth, level) in levels.iter_mut().enumerate().skip(2) {
-                    ceilings[depth] = level.ceiling(rising, depth, budget).ok();
+                    ceilings[depth] = level.ceiling(rising, depth, allowance).ok();
                 }
             }
             let terms = levels.iter().zip(ceilings);
@@ -56,7 +58,7 @@ impl Summit {
                 terms.map(|(level, ceiling)| Term { function: &level.function, ceiling }).collect();
             for domain in rising {
                 if let Some(found) =
-                    maximizer.improve(&terms, domain, nest.nodes[id].depth, budget)?
+                    maximizer.improve(&terms, domain, nest.nodes[id].depth, allowance)?
                 {
                     let value = profile.initial.checked_add(found.value);
                     let value = value.ok_or(highwater_math::Error::Overflow)?;
@@ -113,7 +115,7 @@ impl Level<'_> {
         &mut self,
         domains: &[&Polyhedron],
         depth: usize,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> Result<i128> {
         let mut hull = Polyhedron::default();
         for var in (0..depth).map(|index| Affine::var(Var(index))) {
@@ -126,7 +128,7 @@ impl Level<'_> {
             return Ok(*ceiling);
         }
         let term = Term { function: &self.function, ceiling: None };
-        let found = Maximizer::default().improve(&[term], &hull, depth, budget)?;
+        let found = Maximizer::default().improve(&[term], &hull, depth, allowance)?;
         let ceiling = found.map_or(0, |found| found.value);
         self.ceiling = Some((hull, ceiling));
         Ok(ceiling)

@@ -1,13 +1,13 @@
 //! Peaks as formulas in the sizes that have no value.
 
 use highwater_math::{
-    Affine, Budget, Envelope, Formula, Interval, Notation, Polyhedron, QuasiPolynomial,
+    Affine, Allowance, Envelope, Formula, Interval, Notation, Polyhedron, QuasiPolynomial,
 };
 use highwater_model::affine::AffineKernel;
 use highwater_model::liveness::Bound;
 use highwater_model::skeleton::{AccessKind, DoubtKind};
 use highwater_model::{
-    Cause, Diagnostic, Kernel, Precision, Refusal, Role, SizeId, Span, VariableId,
+    Budget, Cause, Diagnostic, Kernel, Precision, Refusal, Role, SizeId, Span, VariableId,
 };
 
 use super::profile::Profile;
@@ -85,14 +85,22 @@ impl Formulas {
 ///
 /// Each formula is proved for all the sizes for which it [holds](Formulas::holds_at).
 pub fn analyze_symbolically(kernel: &Kernel) -> std::result::Result<Formulas, Refusal> {
+    analyze_symbolically_within(kernel, &Budget::default())
+}
+
+/// As [`analyze_symbolically`], at the cost of `budget`.
+pub fn analyze_symbolically_within(
+    kernel: &Kernel,
+    budget: &Budget,
+) -> std::result::Result<Formulas, Refusal> {
     kernel.validate()?;
     let kernel = &with_symbolic_rows(kernel)?;
     let view = AffineKernel::new(kernel)?;
     if view.parameters.is_empty() {
         return Err(Refusal::new(Cause::Kernel, "every size has a value", Span::default()));
     }
-    let excluded = faults::sizes_with_tangled_rows(&view)?;
-    let subject = Subject::new(kernel, view)?;
+    let excluded = faults::sizes_with_tangled_rows(&view, budget)?;
+    let subject = Subject::new(kernel, view, budget)?;
     let findings = subject.each_variable(|id| Findings::new(&subject, id))?;
 
     let element_bytes = subject.element_bytes();
@@ -126,9 +134,9 @@ struct Findings {
 
 impl Course {
     fn new(subject: &Subject<'_>, id: VariableId, lives: &Lives<'_>) -> Result<Self> {
-        let budget = &mut Budget::default();
-        let initial = count_by_sizes(&lives.live_at_start()?, subject.nest.parameters, budget)?;
-        Ok(Self { initial, profile: subject.profile(id, lives, 0, budget)? })
+        let allowance = &mut Allowance::within(&subject.budget);
+        let initial = count_by_sizes(&lives.live_at_start()?, subject.nest.parameters, allowance)?;
+        Ok(Self { initial, profile: subject.profile(id, lives, 0, allowance)? })
     }
 
     fn sum<'c>(parts: impl Iterator<Item = &'c Self>, weights: &[i128]) -> Result<Self> {
@@ -142,10 +150,12 @@ impl Course {
 
     /// Its greatest value, or `None` if no formula is found.
     fn peak(&self, subject: &Subject<'_>) -> Result<Option<Formula>> {
-        let (mut envelope, budget) =
-            (Envelope::new(subject.nest.parameters), &mut Budget::new(SEARCH_STEPS));
+        let (mut envelope, allowance) = (
+            Envelope::new(subject.nest.parameters),
+            &mut Allowance::within(&subject.budget.for_search()).at_most(SEARCH_STEPS),
+        );
         let mut search = || {
-            envelope.include(&[&self.initial], &Polyhedron::default(), budget)?;
+            envelope.include(&[&self.initial], &Polyhedron::default(), allowance)?;
             each_rise(&self.profile, &subject.nest, &mut |_, levels, rising| {
                 let functions: Vec<_> = [&self.initial]
                     .into_iter()
@@ -153,10 +163,10 @@ impl Course {
                     .collect();
                 rising
                     .iter()
-                    .try_for_each(|domain| Ok(envelope.include(&functions, domain, budget)?))
+                    .try_for_each(|domain| Ok(envelope.include(&functions, domain, allowance)?))
             })?;
-            let formula = envelope.formula(budget)?;
-            tracing::debug!(steps = SEARCH_STEPS - budget.left(), "a formula is found");
+            let formula = envelope.formula(allowance)?;
+            tracing::debug!(steps = SEARCH_STEPS - allowance.left(), "a formula is found");
             Ok(formula)
         };
         match search() {
@@ -170,7 +180,7 @@ impl Course {
 
 impl Findings {
     fn new(subject: &Subject<'_>, id: VariableId) -> Result<Self> {
-        let (context, doubt) = (Context::new()?, subject.view.doubts[id.0]);
+        let (context, doubt) = (Context::within(&subject.budget)?, subject.view.doubts[id.0]);
         let (lives, unset_read) = subject.upper_lives(&context, id)?;
         let (upper, role) = (Course::new(subject, id, &lives)?, subject.role(id, &lives)?);
         let lower =
@@ -249,7 +259,7 @@ fn touched(
     id: VariableId,
     lives: &Lives<'_>,
 ) -> Result<Formula> {
-    let (sizes, budget) = (subject.nest.parameters, &mut Budget::default());
+    let (sizes, allowance) = (subject.nest.parameters, &mut Allowance::within(&subject.budget));
     let kept = subject.nest.ranks[id.0] + sizes;
     let mut elements = Set::empty(context, kept);
     let sites = subject.nest.users[id.0].iter().flat_map(|&operation| lives.sites(operation));
@@ -259,21 +269,21 @@ fn touched(
     }
     let mut envelope = Envelope::new(sizes);
     envelope.include(
-        &[&count_by_sizes(&elements.simplified()?, sizes, budget)?],
+        &[&count_by_sizes(&elements.simplified()?, sizes, allowance)?],
         &Polyhedron::default(),
-        budget,
+        allowance,
     )?;
-    Ok(envelope.formula(budget)?)
+    Ok(envelope.formula(allowance)?)
 }
 
 /// The number of `elements`, each of which is followed by the `sizes`, as a function of those.
 fn count_by_sizes(
     elements: &Set<'_>,
     sizes: usize,
-    budget: &mut Budget,
+    allowance: &mut Allowance,
 ) -> Result<QuasiPolynomial> {
     let all = elements.dimensions();
     let sizes_first =
         Function::new(elements.context(), all, &variables((sizes..all).chain(0..sizes)))?;
-    elements.preimage(&sizes_first)?.count(sizes, budget)
+    elements.preimage(&sizes_first)?.count(sizes, allowance)
 }

@@ -7,12 +7,14 @@
 //!    is, fusion is tried again.
 //! 4. The best orders on this path are folded, and the one that owns fewest bytes is the result.
 
+mod descent;
 mod moves;
 mod rank;
 
-use highwater_model::{Cause, Diagnostic, Fallback, Kernel, Refusal, VariableId};
+use descent::Descent;
+use highwater_model::{Budget, Cause, Diagnostic, Fallback, Halt, Kernel, Refusal};
 use highwater_polyhedral::Context;
-pub use rank::owned_bytes;
+pub use rank::{owned_bytes, owned_bytes_within};
 use rayon::prelude::*;
 
 use crate::parallel::Marking;
@@ -20,6 +22,9 @@ use crate::{Program, Sizes, Step};
 
 /// How many of the last improvements are folded, besides the kernel as it was given.
 const FINALISTS: usize = 3;
+
+/// The search gets one of so many parts of a budget, and so does each finalist.
+const SEARCH_PARTS: usize = 12;
 
 /// What to search for, and how hard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,8 +50,22 @@ pub enum Stop {
     NothingToSave,
     /// No further step that it tries leaves less live.
     NoBetterStep,
-    /// It has tried as many orders as it may.
+    /// It has tried as many orders as it may, or spent its part of the budget.
     WorkLimit,
+    /// The budget's time limit has passed.
+    TimeLimit,
+    /// Another thread has ended it.
+    Cancelled,
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::TimeLimit => Self::TimeLimit,
+            Halt::Cancelled => Self::Cancelled,
+            _ => Self::WorkLimit,
+        }
+    }
 }
 
 /// The result of [`explore`].
@@ -59,32 +78,14 @@ pub struct Exploration {
     pub kernel: Kernel,
     /// The bytes that it owns once it is folded.
     pub owned_bytes: u128,
+    /// The same for the order that was given, with any marks that the search must add.
+    pub given_bytes: u128,
     /// The number of orders that were tried.
     pub tried: usize,
     /// Why the search ended.
     pub stop: Stop,
     /// The dependences that stood in the way of a further saving.
     pub obstacles: Vec<Diagnostic>,
-}
-
-#[derive(Clone)]
-struct State<'c> {
-    program: Program<'c>,
-    steps: Vec<Step>,
-    /// The sum of the peaks of what it owns, in bytes.
-    cost: u128,
-}
-
-struct Search<'a, 'c> {
-    limits: Limits,
-    /// The statements that must stay in a parallel loop.
-    parallel: Vec<usize>,
-    state: State<'c>,
-    /// The steps of each state that was better than all before it.
-    records: Vec<(u128, Vec<Step>)>,
-    tried: usize,
-    obstacles: Vec<Diagnostic>,
-    report: &'a mut dyn FnMut(usize, u128),
 }
 
 /// Searches for the order of `kernel` that owns the fewest bytes. Unless it must mark a parallel
@@ -95,224 +96,92 @@ pub fn explore(
     limits: Limits,
     report: &mut dyn FnMut(usize, u128),
 ) -> Result<Exploration, Refusal> {
-    let context = Context::new()?;
-    let program = Program::new(&context, kernel, Sizes::Values)?;
-    let parallel =
-        if limits.keeps_parallel { program.statements_in_parallel_loops()? } else { Vec::new() };
-    let state = State { cost: rank::sum_of_peaks(kernel)?, program, steps: Vec::new() };
-    let records = vec![(state.cost, Vec::new())];
-    let mut search =
-        Search { limits, parallel, state, records, tried: 0, obstacles: Vec::new(), report };
-    let stop = search.run()?;
-
-    let later = search.records[1..].iter().rev().take(FINALISTS).rev();
-    let finalists: Vec<_> =
-        search.records[..1].iter().chain(later).map(|(_, steps)| steps.clone()).collect();
-    let markings: &[_] = if limits.keeps_parallel {
-        &[Some(Marking::Outermost), Some(Marking::Innermost)]
-    } else {
-        &[None]
-    };
-    let finalists: Vec<_> = finalists
-        .iter()
-        .flat_map(|steps| markings.iter().map(move |marking| (steps, *marking)))
-        .collect();
-    let confirm = |(steps, marking): (&Vec<Step>, Option<Marking>)| {
-        let steps = with_marks(kernel, steps, marking)?;
-        let result = crate::transform(kernel, &steps).map_err(|refusal| match refusal.cause {
-            Cause::Unsupported if marking.is_none() => Refusal::internal(
-                format!("an order that was found fails its proof: {refusal}"),
-                refusal.diagnostic.span,
-            ),
-            _ => refusal,
-        })?;
-        Ok((owned_bytes(&result)?, steps, result))
-    };
-    let mut confirmed =
-        finalists.into_par_iter().map(confirm).collect::<Vec<Result<_, Refusal>>>().into_iter();
-    let given = confirmed.next().ok_or(highwater_math::Error::Undefined)??;
-    let confirmed = confirmed.map(Fallback::optional).collect::<Result<Vec<_>, _>>()?;
-    let (owned_bytes, steps, kernel) = confirmed
-        .into_iter()
-        .flatten()
-        .fold(given, |best, own| std::cmp::min_by_key(best, own, |own| own.0));
-    Ok(Exploration {
-        steps,
-        kernel,
-        owned_bytes,
-        tried: search.tried,
-        stop,
-        obstacles: search.obstacles,
-    })
+    explore_within(kernel, limits, &Budget::default(), report)
 }
 
-/// `steps`, followed by those that mark parallel loops.
-fn with_marks(
+/// As [`explore`], at the cost of `budget`, of which the search takes a part.
+pub fn explore_within(
+    kernel: &Kernel,
+    limits: Limits,
+    budget: &Budget,
+    report: &mut dyn FnMut(usize, u128),
+) -> Result<Exploration, Refusal> {
+    let markings: &[_] = match limits.keeps_parallel {
+        true => &[Some(Marking::Outermost), Some(Marking::Innermost)],
+        false => &[None],
+    };
+    // The kernel as it is given is the result if all else fails, so it is folded first.
+    let mut best = confirm(kernel, &[], markings[0], budget)?;
+    let given_bytes = best.owned_bytes;
+
+    let part = budget.share(SEARCH_PARTS).for_search().for_stage("searching for an order");
+    let Descent { records, tried, obstacles, stop } = descent::run(kernel, limits, &part, report)?;
+
+    let finalists = records.iter().rev().take(FINALISTS).rev().map(|record| &record.steps[..]);
+    let finalists = [&[][..]].into_iter().chain(finalists);
+    let finalists: Vec<_> = finalists
+        .flat_map(|steps| markings.iter().map(move |&marking| (steps, marking)))
+        .skip(1)
+        .collect();
+    let shares = budget.for_search().split(finalists.len().max(SEARCH_PARTS));
+    let confirmed = finalists
+        .into_par_iter()
+        .zip(shares)
+        .map(|((steps, marking), share)| confirm(kernel, steps, marking, &share).optional());
+    let mut confirmed = confirmed.collect::<Result<Vec<_>, _>>()?;
+
+    // An interruption ends those too. The last record is proved already, and only needs folding.
+    let interruption = budget.interruption();
+    if let (Some(_), Some(None), Some(last)) = (interruption, confirmed.last(), records.last()) {
+        let last = match markings[0] {
+            None => Finalist::new(last.steps.clone(), last.kernel.clone(), budget),
+            marking => confirm(kernel, &last.steps, marking, budget),
+        };
+        confirmed.push(last.optional()?);
+    }
+    for finalist in confirmed.into_iter().flatten() {
+        best = std::cmp::min_by_key(best, finalist, |finalist| finalist.owned_bytes);
+    }
+    let stop = interruption.filter(|_| stop != Stop::NothingToSave).map_or(stop, Stop::from);
+    let Finalist { steps, kernel, owned_bytes } = best;
+    Ok(Exploration { steps, kernel, owned_bytes, given_bytes, tried, stop, obstacles })
+}
+
+/// An order that is folded.
+struct Finalist {
+    steps: Vec<Step>,
+    kernel: Kernel,
+    owned_bytes: u128,
+}
+
+impl Finalist {
+    fn new(steps: Vec<Step>, kernel: Kernel, budget: &Budget) -> Result<Self, Refusal> {
+        Ok(Self { steps, owned_bytes: owned_bytes_within(&kernel, budget)?, kernel })
+    }
+}
+
+/// Applies `steps` afresh, as a user would, and then those that mark parallel loops.
+fn confirm(
     kernel: &Kernel,
     steps: &[Step],
     marking: Option<Marking>,
-) -> Result<Vec<Step>, Refusal> {
-    let Some(marking) = marking else { return Ok(steps.to_vec()) };
-    let context = Context::new()?;
-    let mut program = Program::new(&context, kernel, Sizes::Values)?;
-    steps.iter().try_for_each(|step| program.apply_unchecked(step))?;
-    let marks = program
-        .parallel_loops(marking)?
-        .into_iter()
-        .map(|path| Step::Parallel(program.loop_name(&path)));
-    Ok(steps.iter().cloned().chain(marks).collect())
-}
-
-impl<'c> Search<'_, 'c> {
-    fn run(&mut self) -> Result<Stop, Refusal> {
-        let arrays = self.owned_arrays();
-        if arrays.is_empty() {
-            return Ok(Stop::NothingToSave);
-        }
-        let start = self.state.clone();
-        self.descend()?;
-        let plain = std::mem::replace(&mut self.state, start);
-        for variable in self.owned_variables() {
-            let (name, mut renamed) =
-                (self.state.program.kernel[variable].name.clone(), self.state.program.clone());
-            if renamed.rename(variable).optional()?.is_some_and(|groups| groups > 1) {
-                self.state.program = renamed;
-                self.state.steps.push(Step::Rename(name));
+    budget: &Budget,
+) -> Result<Finalist, Refusal> {
+    let mut steps = steps.to_vec();
+    if let Some(marking) = marking {
+        let context = Context::within(budget)?;
+        let mut program = Program::new(&context, kernel, Sizes::Values)?;
+        steps.iter().try_for_each(|step| program.apply_unchecked(step))?;
+        let loops = program.parallel_loops(marking)?;
+        steps.extend(loops.iter().map(|path| Step::Parallel(program.loop_name(path))));
+    }
+    let result =
+        crate::transform_within(kernel, &steps, budget).map_err(|refusal| match refusal.cause {
+            Cause::Unsupported if marking.is_none() => {
+                let message = format!("an order that was found fails its proof: {refusal}");
+                Refusal::internal(message, refusal.diagnostic.span)
             }
-        }
-        if !self.state.steps.is_empty() {
-            self.state.cost = rank::sum_of_peaks(&self.state.program.generate()?)?;
-            let known = std::mem::take(&mut self.obstacles);
-            self.descend()?;
-            if plain.cost <= self.state.cost {
-                self.obstacles = known;
-            }
-        }
-        Ok(if self.is_spent() { Stop::WorkLimit } else { Stop::NoBetterStep })
-    }
-
-    fn owned_variables(&self) -> Vec<VariableId> {
-        let variables = self.state.program.kernel.each_variable();
-        variables.filter(|(_, own)| rank::is_owned(own)).map(|(id, _)| id).collect()
-    }
-
-    fn owned_arrays(&self) -> Vec<VariableId> {
-        let mut all = self.owned_variables();
-        all.retain(|&id| !self.state.program.kernel[id].extents.is_empty());
-        all
-    }
-
-    fn is_spent(&self) -> bool {
-        self.tried >= self.limits.candidates
-    }
-
-    fn descend(&mut self) -> Result<(), Refusal> {
-        while !self.is_spent() {
-            self.obstacles.clear();
-            if !self.fuse_once()? && !self.reorient_once()? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// A fusion that gains nothing is taken too, since a temporary may have a second reader.
-    fn fuse_once(&mut self) -> Result<bool, Refusal> {
-        for pair in self.state.program.linked_pairs(&self.owned_arrays()) {
-            let mut best = None;
-            for orientations in self.state.program.orientations(&pair) {
-                let fusions =
-                    orientations.iter().map(|turns| self.state.program.fusions(&pair, turns));
-                let fusions = fusions.collect::<Result<Vec<_>, _>>()?.concat();
-                best = best
-                    .into_iter()
-                    .chain(self.best_of(fusions)?)
-                    .min_by_key(|own: &State<'c>| own.cost);
-                let linked = self.state.program.linking_bytes(&pair, &self.owned_arrays());
-                if best.as_ref().is_some_and(|best| {
-                    self.state.cost.saturating_sub(best.cost) >= linked - linked / 4
-                }) {
-                    break;
-                }
-            }
-            if let Some(best) = best.filter(|best| best.cost <= self.state.cost) {
-                self.advance(best);
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn reorient_once(&mut self) -> Result<bool, Refusal> {
-        for turns in self.state.program.reorientations(&self.owned_arrays()) {
-            if let Some(best) = self.best_of(turns)?.filter(|best| best.cost < self.state.cost) {
-                self.advance(best);
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn advance(&mut self, state: State<'c>) {
-        tracing::info!(cost = state.cost, steps = ?state.steps, "a step is taken");
-        if self.records.last().is_none_or(|(least, _)| state.cost < *least) {
-            self.records.push((state.cost, state.steps.clone()));
-        }
-        self.state = state;
-    }
-
-    /// The first of the cheapest legal states that the lists of steps lead to.
-    fn best_of(&mut self, moves: Vec<Vec<Step>>) -> Result<Option<State<'c>>, Refusal> {
-        let (mut states, mut kernels) = (Vec::new(), Vec::new());
-        for steps in moves {
-            if self.is_spent() {
-                break;
-            }
-            self.tried += 1;
-            match self.try_move(&steps).recoverable()? {
-                Ok((program, kernel)) => {
-                    states.push(State {
-                        program,
-                        steps: [self.state.steps.clone(), steps].concat(),
-                        cost: 0,
-                    });
-                    kernels.push(kernel);
-                }
-                Err(refusal) if refusal.diagnostic.span.is_known() => self.note(refusal.diagnostic),
-                Err(_) => {}
-            }
-            (self.report)(self.tried, self.state.cost);
-        }
-        let costs = kernels.par_iter().map(|kernel| rank::sum_of_peaks(kernel).optional());
-        let costs = costs.collect::<Result<Vec<_>, _>>()?;
-        let ranked = states
-            .into_iter()
-            .zip(costs)
-            .filter_map(|(state, cost)| Some(State { cost: cost?, ..state }));
-        Ok(ranked.min_by_key(|state| state.cost))
-    }
-
-    fn try_move(&self, steps: &[Step]) -> Result<(Program<'c>, Kernel), Refusal> {
-        let mut program = self.state.program.clone();
-        steps.iter().try_for_each(|step| program.apply(step))?;
-        if self.limits.keeps_parallel {
-            let now = program.statements_in_parallel_loops()?;
-            if let Some(&lost) = self.parallel.iter().find(|own| !now.contains(own)) {
-                let (own, step) = (&program.statements[lost], &steps[steps.len() - 1]);
-                return Err(crate::program::refusal(
-                    format!("`{step}` would leave {} in no parallel loop", own.name),
-                    own.span,
-                ));
-            }
-        }
-        let kernel = program.generate()?;
-        Ok((program, kernel))
-    }
-
-    /// Keeps the first obstacle at each place.
-    fn note(&mut self, obstacle: Diagnostic) {
-        if self.obstacles.iter().all(|known| known.span != obstacle.span) {
-            self.obstacles.push(obstacle);
-        }
-    }
+            _ => refusal,
+        })?;
+    Finalist::new(steps, result, budget)
 }

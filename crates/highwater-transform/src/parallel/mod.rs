@@ -5,13 +5,13 @@ mod darte_vivien;
 mod recurrences;
 mod separation;
 
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Budget, Kernel, Refusal};
 use highwater_polyhedral::{Result, Scheduler};
 pub use recurrences::{Computability, Recurrence, decompose};
 
 use crate::program::refusal;
 use crate::tree::{self, Path};
-use crate::{Program, for_most_sizes};
+use crate::{Program, for_most_sizes_within};
 
 /// A way to find parallel loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,16 @@ pub fn parallelize(
     kernel: &Kernel,
     algorithm: Algorithm,
 ) -> std::result::Result<Parallelized, Refusal> {
-    for_most_sizes(kernel, |mut program| {
+    parallelize_within(kernel, algorithm, &Budget::default())
+}
+
+/// As [`parallelize`], at the cost of `budget`.
+pub fn parallelize_within(
+    kernel: &Kernel,
+    algorithm: Algorithm,
+    budget: &Budget,
+) -> std::result::Result<Parallelized, Refusal> {
+    for_most_sizes_within(kernel, &budget.for_stage("finding parallel loops"), |mut program| {
         let as_written = program.clone();
         program.privatize_scalars()?;
         let timings = match algorithm {

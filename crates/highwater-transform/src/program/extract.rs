@@ -31,7 +31,7 @@ impl<'c> Program<'c> {
             }
             _ => refusal,
         };
-        let lifetimes = Lifetimes::new(kernel).map_err(not_affine)?;
+        let lifetimes = Lifetimes::within(kernel, &context.budget()).map_err(not_affine)?;
         let flattened = kernel
             .each_variable()
             .filter(|(id, own)| own.extents.len() > 1 && !lifetimes.is_in_bounds(*id));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 use highwater_estimate::Holes;
 use highwater_model::affine::AffineKernel;
-use highwater_model::{Cause, Fallback, Kernel, Refusal};
+use highwater_model::{Budget, Cause, Fallback, Kernel, Refusal};
 use highwater_replay::{MAX_STEPS, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -13,8 +13,17 @@ use serde::Serialize;
 use super::{Answer, estimate};
 use crate::units;
 
-/// Up to this many steps, replay takes about as long as the exact engine does on an easy kernel.
-const QUICK_STEPS: u128 = 1_000_000;
+/// A run that costs less is replayed in about the time that the exact engine takes on an easy kernel.
+const SHORT_RUN: u64 = 5 * Budget::MILLISECOND;
+
+/// What an analysis by replay costs for each step of a long run.
+const STEP_WORK: u64 = 10;
+
+/// The exact engine may always take this much before replay takes over.
+const LEAST_PATIENCE: u64 = 200 * Budget::MILLISECOND;
+
+/// An engine that another can stand in for gets one of so many parts of the budget.
+const ENGINES: usize = 12;
 
 /// A run that is shorter than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -40,17 +49,22 @@ pub(super) fn analyze(
     kernel: &Kernel,
     engine: Engine,
     samples: Option<usize>,
+    budget: &Budget,
 ) -> Result<Answer, Refusal> {
     match engine {
-        Engine::Auto => choose(kernel, samples),
-        Engine::Exact => exact(kernel, samples).map_err(suggest_replay),
-        Engine::Estimate => estimate::analyze(kernel, Holes::Keep),
-        Engine::Enumerate => replay(kernel, steps(kernel), samples),
+        Engine::Auto => choose(kernel, samples, budget),
+        Engine::Exact => exact(kernel, samples, budget).map_err(suggest_replay),
+        Engine::Estimate => estimate::analyze(kernel, Holes::Keep, budget),
+        Engine::Enumerate => replay(kernel, steps(kernel, budget), samples, budget),
     }
 }
 
-pub(super) fn exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
-    let history = highwater_polyhedral::History::new(kernel)?;
+pub(super) fn exact(
+    kernel: &Kernel,
+    samples: Option<usize>,
+    budget: &Budget,
+) -> Result<Answer, Refusal> {
+    let history = highwater_polyhedral::History::within(kernel, budget)?;
     let trace = samples.map(|samples| {
         history
             .trace(samples)
@@ -63,16 +77,20 @@ pub(super) fn exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, R
 
 /// The estimate if all of it is exact. Otherwise an exact engine answers, and keeps those of the
 /// estimate's figures that are better. Where none can, the estimate stands as a bound.
-fn choose(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
-    let mut estimate = match highwater_estimate::analyze(kernel).recoverable()? {
+fn choose(kernel: &Kernel, samples: Option<usize>, budget: &Budget) -> Result<Answer, Refusal> {
+    // Where a run is short, the estimator is worth only about as much work as that.
+    let is_short = highwater_replay::work_of_a_run(kernel, SHORT_RUN, budget).is_some();
+    let part = if is_short { budget.at_most(4 * SHORT_RUN) } else { budget.share(ENGINES) };
+    let estimate = highwater_estimate::analyze_within(kernel, &Default::default(), &part);
+    let mut estimate = match estimate.map(|estimate| estimate.storage).recoverable()? {
         Ok(estimate) if estimate.is_exact() => return Ok(Answer::new(Engine::Estimate, estimate)),
         Ok(estimate) => estimate,
         Err(refusal) => {
             tracing::info!("the estimator declines: {refusal}");
-            return choose_exact(kernel, samples);
+            return choose_exact(kernel, samples, budget);
         }
     };
-    match choose_exact(kernel, samples).recoverable()? {
+    match choose_exact(kernel, samples, budget).recoverable()? {
         Ok(mut answer) => {
             estimate::tighten(&mut answer.storage, estimate);
             Ok(answer)
@@ -86,11 +104,22 @@ fn choose(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
     }
 }
 
-pub(super) fn choose_exact(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
-    let steps = steps(kernel);
-    let mut obstacle = None;
-    if steps.is_none_or(|steps| steps > QUICK_STEPS) {
-        match exact(kernel, samples).recoverable()? {
+pub(super) fn choose_exact(
+    kernel: &Kernel,
+    samples: Option<usize>,
+    budget: &Budget,
+) -> Result<Answer, Refusal> {
+    let (mut steps, mut obstacle) = (None, None);
+    if highwater_replay::work_of_a_run(kernel, SHORT_RUN, budget).is_none() {
+        // The exact engine's cost cannot be told beforehand, so it gets what replay would take.
+        steps = self::steps(kernel, budget);
+        let of_replay = steps.and_then(|steps| u64::try_from(steps).ok()?.checked_mul(STEP_WORK));
+        let part = match of_replay.filter(|&work| work < budget.left() / 2) {
+            Some(work) => budget.at_most(work.max(LEAST_PATIENCE)),
+            None if steps.is_some() => budget.share(2),
+            None => budget.share(ENGINES),
+        };
+        match exact(kernel, samples, &part).recoverable()? {
             Ok(answer) => return Ok(answer),
             Err(refusal) if refusal.cause == Cause::Kernel => return Err(refusal),
             Err(refusal) => {
@@ -99,7 +128,7 @@ pub(super) fn choose_exact(kernel: &Kernel, samples: Option<usize>) -> Result<An
             }
         }
     }
-    match (replay(kernel, steps, samples), obstacle) {
+    match (replay(kernel, steps, samples, budget), obstacle) {
         (Ok(answer), _) => Ok(answer),
         (Err(refusal), Some(obstacle)) if refusal.cause == Cause::Limit => {
             Err(obstacle.with_help(format!("try smaller sizes, since {refusal}")))
@@ -116,8 +145,12 @@ pub(super) fn suggest_replay(refusal: Refusal) -> Refusal {
 }
 
 /// The length of a replay, if it can be told beforehand.
-fn steps(kernel: &Kernel) -> Option<u128> {
-    let steps = highwater_polyhedral::count_steps(&AffineKernel::new(kernel).ok()?).ok()?;
+fn steps(kernel: &Kernel, budget: &Budget) -> Option<u128> {
+    let steps = highwater_polyhedral::count_steps_within(
+        &AffineKernel::new(kernel).ok()?,
+        &budget.at_most(LEAST_PATIENCE),
+    )
+    .ok()?;
     let steps = steps.evaluate(&[]).ok()?.unsigned_abs();
     tracing::info!(steps, "the length of a run is known");
     Some(steps)
@@ -129,7 +162,12 @@ fn operations(kernel: &Kernel) -> Option<u64> {
     operations.evaluate(&[]).ok()?.try_into().ok()
 }
 
-fn replay(kernel: &Kernel, steps: Option<u128>, samples: Option<usize>) -> Result<Answer, Refusal> {
+fn replay(
+    kernel: &Kernel,
+    steps: Option<u128>,
+    samples: Option<usize>,
+    budget: &Budget,
+) -> Result<Answer, Refusal> {
     // Iterations and accesses each have the limit.
     if let Some(steps) = steps.filter(|&steps| steps > 2 * u128::from(MAX_STEPS)) {
         let (steps, limit) = (units::grouped(steps), units::grouped(MAX_STEPS.into()));
@@ -145,14 +183,12 @@ fn replay(kernel: &Kernel, steps: Option<u128>, samples: Option<usize>) -> Resul
             bar.set_position(progress.operations);
         }
     };
-    let outcome = match samples {
-        Some(samples) => highwater_replay::analyze_with_trace(kernel, samples, &mut report)
-            .map(|(storage, trace)| (storage, Some(trace))),
-        None => highwater_replay::analyze_with_progress(kernel, &mut report)
-            .map(|storage| (storage, None)),
-    };
+    let outcome = highwater_replay::analyze_within(kernel, samples, budget, &mut report);
     bar.inspect(ProgressBar::finish_and_clear);
-    outcome.map(|(storage, trace)| Answer { trace, ..Answer::new(Engine::Enumerate, storage) })
+    outcome.map(|(storage, trace)| Answer {
+        trace: samples.map(|_| trace),
+        ..Answer::new(Engine::Enumerate, storage)
+    })
 }
 
 fn progress_bar(operations: Option<u64>) -> ProgressBar {

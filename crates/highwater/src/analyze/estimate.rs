@@ -3,7 +3,7 @@
 use clap::Args;
 use highwater_estimate::{Description, Holes, Options};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Cause, Kernel, Precision, Refusal, Span, Storage, VariableId};
+use highwater_model::{Budget, Cause, Kernel, Precision, Refusal, Span, Storage, VariableId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -56,8 +56,8 @@ impl Arguments {
     }
 }
 
-pub(super) fn analyze(kernel: &Kernel, holes: Holes) -> Result<Answer, Refusal> {
-    let estimate = highwater_estimate::analyze_with(kernel, &Options::with_holes(holes))
+pub(super) fn analyze(kernel: &Kernel, holes: Holes, budget: &Budget) -> Result<Answer, Refusal> {
+    let estimate = highwater_estimate::analyze_within(kernel, &Options::with_holes(holes), budget)
         .map_err(suggest_replay)?;
     Ok(Answer { fillings: estimate.fillings, ..Answer::new(Engine::Estimate, estimate.storage) })
 }

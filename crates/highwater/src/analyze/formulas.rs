@@ -1,7 +1,7 @@
 //! `analyze --symbolic`: the peaks as formulas.
 
 use highwater_math::Notation;
-use highwater_model::{Kernel, Precision, Refusal, Role};
+use highwater_model::{Budget, Kernel, Precision, Refusal, Role};
 use highwater_polyhedral::PeakFormula;
 
 use super::text::explain_bounds;
@@ -27,17 +27,16 @@ pub(super) struct Entry {
 }
 
 impl Written {
-    pub fn new(kernel: &Kernel) -> Result<Self, Refusal> {
+    pub fn new(kernel: &Kernel, budget: &Budget) -> Result<Self, Refusal> {
         super::require_sequential(kernel, "a formula")?;
-        let formulas =
-            highwater_polyhedral::analyze_symbolically(kernel).map_err(|refusal| match refusal
-                .cause
-            {
+        let formulas = highwater_polyhedral::analyze_symbolically_within(kernel, budget).map_err(
+            |refusal| match refusal.cause {
                 highwater_model::Cause::Kernel => refusal,
                 _ => refusal.with_help(
                     "`--sweep` gives the peaks for a range of sizes, and needs no formula",
                 ),
-            })?;
+            },
+        )?;
         let names: Vec<_> = formulas.sizes.iter().map(|&size| kernel[size].name.clone()).collect();
         let [in_c, readable] = [false, true].map(|with_max| Notation { names: &names, with_max });
         let entry = |own: &PeakFormula| {

@@ -11,7 +11,9 @@ mod text;
 use clap::Args;
 use engine::Engine;
 use highwater_estimate::{Description, Filling};
-use highwater_model::{Cause, Fallback, Kernel, Precision, Refusal, Storage, Trace, VariableId};
+use highwater_model::{
+    Budget, Cause, Fallback, Kernel, Precision, Refusal, Storage, Trace, VariableId,
+};
 
 pub use json::Report;
 pub use sweep::Report as SweepReport;
@@ -21,6 +23,9 @@ use crate::input::{Input, KernelArguments};
 use crate::output::{self, Format};
 use crate::plot::{PlotFile, Timeline};
 use crate::{Verdict, units};
+
+/// A sparkline that the figures do not need gets one of so many parts of the budget.
+const SPARKLINE_PARTS: usize = 60;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -72,10 +77,10 @@ impl Answer {
     }
 
     /// Adds a trace for a file, if the engine that answered made none.
-    pub fn require_trace(&mut self, kernel: &Kernel) -> Result<(), Refusal> {
+    pub fn require_trace(&mut self, kernel: &Kernel, budget: &Budget) -> Result<(), Refusal> {
         require_sequential(kernel, "a trace")?;
         if self.trace.is_none() {
-            self.trace = engine::choose_exact(kernel, Some(Timeline::FILE_SAMPLES))?.trace;
+            self.trace = engine::choose_exact(kernel, Some(Timeline::FILE_SAMPLES), budget)?.trace;
         }
         let missing = || {
             Refusal::new(
@@ -97,13 +102,15 @@ impl Answer {
 }
 
 /// The figures of the quickest engine that is exact, or bounds where pragmas let operations overlap.
-pub fn storage(kernel: &Kernel) -> Result<Storage, Refusal> {
-    Ok(answer(kernel, None)?.storage)
+pub fn storage(kernel: &Kernel, budget: &Budget) -> Result<Storage, Refusal> {
+    Ok(answer(kernel, None, budget)?.storage)
 }
 
 /// As [`storage`], with any trace of that many `samples` that comes with it.
-pub fn answer(kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Refusal> {
-    parallel::in_any_order(kernel, None, |kernel| engine::analyze(kernel, Engine::Auto, samples))
+pub fn answer(kernel: &Kernel, samples: Option<usize>, budget: &Budget) -> Result<Answer, Refusal> {
+    parallel::in_any_order(kernel, None, budget, |kernel| {
+        engine::analyze(kernel, Engine::Auto, samples, budget)
+    })
 }
 
 fn require_sequential(kernel: &Kernel, wanted: &str) -> Result<(), Refusal> {
@@ -115,29 +122,37 @@ fn require_sequential(kernel: &Kernel, wanted: &str) -> Result<(), Refusal> {
 
 impl Arguments {
     /// The figures of the engine that the flags choose.
-    fn answer(&self, kernel: &Kernel, samples: Option<usize>) -> Result<Answer, Failure> {
+    fn answer(
+        &self,
+        kernel: &Kernel,
+        samples: Option<usize>,
+        budget: &Budget,
+    ) -> Result<Answer, Failure> {
         let holes = self.estimator.holes(self.engine)?;
-        let answer = parallel::in_any_order(kernel, self.threads, |kernel| match holes {
-            Some(holes) => estimate::analyze(kernel, holes),
-            None => engine::analyze(kernel, self.engine, samples),
+        let answer = parallel::in_any_order(kernel, self.threads, budget, |kernel| match holes {
+            Some(holes) => estimate::analyze(kernel, holes, budget),
+            None => engine::analyze(kernel, self.engine, samples, budget),
         });
         answer.map_err(|refusal| Failure::refused(kernel, refusal))
     }
 
     /// The same, with the patterns and the trace that the flags ask for.
-    fn full_answer(&self, kernel: &Kernel) -> Result<Answer, Failure> {
+    fn full_answer(&self, kernel: &Kernel, budget: &Budget) -> Result<Answer, Failure> {
         let refused = |refusal| Failure::refused(kernel, refusal);
         let patterns = self.estimator.patterns(kernel).map_err(refused)?;
         let sparkline = (self.kernel.format == Format::Text).then_some(Timeline::SPARKLINE_SAMPLES);
         let samples = self.trace.as_ref().map_or(sparkline, |_| Some(Timeline::FILE_SAMPLES));
-        let mut answer = Answer { patterns, ..self.answer(kernel, samples)? };
+        let mut answer = Answer { patterns, ..self.answer(kernel, samples, budget)? };
         let is_estimated = (self.engine, answer.engine) == (Engine::Auto, Engine::Estimate)
             && answer.storage.is_exact();
         if self.trace.is_some() {
-            answer.require_trace(kernel).map_err(refused)?;
+            answer.require_trace(kernel, budget).map_err(refused)?;
         } else if sparkline.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
             // The estimator knows neither the course of a run nor the moment of its peak.
-            if let Some(exact) = engine::exact(kernel, samples).optional().map_err(refused)? {
+            let part = budget.share(SPARKLINE_PARTS).for_search();
+            if let Some(exact) =
+                engine::exact(kernel, samples, &part).optional().map_err(refused)?
+            {
                 (answer.storage.elements, answer.storage.bytes) =
                     (exact.storage.elements, exact.storage.bytes);
                 answer.trace = exact.trace;
@@ -155,12 +170,13 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     if let Some(sweep) = &arguments.sweep {
-        return sweep.run(arguments);
+        return sweep.run(arguments, budget);
     }
     let Input { mut kernel, warnings } = arguments.kernel.read_symbolically(&arguments.symbolic)?;
-    let formulas = (!arguments.symbolic.is_empty()).then(|| formulas::Written::new(&kernel));
+    let formulas =
+        (!arguments.symbolic.is_empty()).then(|| formulas::Written::new(&kernel, budget));
     let formulas = formulas.transpose().map_err(|refusal| Failure::refused(&kernel, refusal))?;
     if formulas.is_some() {
         arguments.kernel.give_sizes(&mut kernel);
@@ -169,7 +185,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
         formulas.is_none() || arguments.budget.is_some() || arguments.trace.is_some();
     let has_values = kernel.sizes.iter().all(|size| size.value.is_some());
     let answer =
-        (needs_values || has_values).then(|| arguments.full_answer(&kernel)).transpose()?;
+        (needs_values || has_values).then(|| arguments.full_answer(&kernel, budget)).transpose()?;
 
     let own_warnings = answer.iter().flat_map(|answer| answer.storage.warnings.clone());
     let own_warnings: Vec<_> = own_warnings.collect();

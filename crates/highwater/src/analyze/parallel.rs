@@ -1,6 +1,6 @@
 //! Figures that hold for every interleaving.
 
-use highwater_model::{Cause, Kernel, Refusal};
+use highwater_model::{Budget, Cause, Kernel, Refusal};
 use highwater_polyhedral::Parallel;
 
 use super::{Answer, Engine};
@@ -9,6 +9,7 @@ use super::{Answer, Engine};
 pub(super) fn in_any_order(
     kernel: &Kernel,
     threads: Option<u64>,
+    budget: &Budget,
     engine: impl FnOnce(&Kernel) -> Result<Answer, Refusal>,
 ) -> Result<Answer, Refusal> {
     let explained = |refusal: Refusal| {
@@ -17,7 +18,9 @@ pub(super) fn in_any_order(
         _ => refusal.with_help("figures under a parallel pragma need affine control; take the pragma away to count one thread"),
     }
     };
-    let Some(parallel) = Parallel::new(kernel).map_err(explained)? else { return engine(kernel) };
+    let Some(parallel) = Parallel::within(kernel, budget).map_err(explained)? else {
+        return engine(kernel);
+    };
     let mut used = Engine::Auto;
     let storage = parallel.storage(threads.map(u128::from), |relaxed| {
         let answer = engine(relaxed)?;

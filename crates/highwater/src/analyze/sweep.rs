@@ -1,6 +1,6 @@
 //! `analyze --sweep`: the peaks for several values of one size.
 
-use highwater_model::{Kernel, Role, Storage, VariableId};
+use highwater_model::{Budget, Kernel, Role, Storage, VariableId};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -74,11 +74,13 @@ impl Sweep {
         Ok(Self { name: name.trim().to_owned(), values })
     }
 
-    pub(super) fn run(&self, arguments: &Arguments) -> Result<Verdict, Failure> {
+    pub(super) fn run(&self, arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         let input = arguments.kernel.read_symbolically(std::slice::from_ref(&self.name))?;
-        let points = self.values.par_iter().map(|&value| {
+        // Each value is a question of its own, with a whole budget.
+        let shares = budget.scaled(self.values.len() as u64, 1).split(self.values.len());
+        let points = self.values.par_iter().zip(shares).map(|(&value, share)| {
             let kernel = self.with_value(&input.kernel, value)?;
-            Ok(Point { value, answer: arguments.answer(&kernel, None)?, kernel })
+            Ok(Point { value, answer: arguments.answer(&kernel, None, &share)?, kernel })
         });
         let points = points.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>, Failure>>()?;
         if let Some(point) = points.iter().find(|point| !point.answer.storage.warnings.is_empty()) {

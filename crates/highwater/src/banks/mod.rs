@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use highwater_banks::{Memory, Observer, Plan, Progress, Stage};
-use highwater_model::{Kernel, Refusal};
+use highwater_model::{Budget, Kernel, Refusal};
 use indicatif::{ProgressBar, ProgressStyle};
 pub use json::Report;
 use schemars::JsonSchema;
@@ -72,12 +72,13 @@ struct Outcome<'a> {
     sweep: Vec<(u32, Plan)>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let memory = arguments.memory.read()?;
     let Input { kernel, warnings } = arguments.kernel.read()?;
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let (mut outcome, drawing) =
-        with_progress(|observer| work(&kernel, memory, arguments, observer)).map_err(refused)?;
+        with_progress(|observer| work(&kernel, memory, arguments, budget, observer))
+            .map_err(refused)?;
     let wrapper = arguments.output.is_wanted().then(|| {
         let path = &arguments.kernel.file;
         let source = std::fs::read(path)
@@ -103,6 +104,7 @@ fn work<'a>(
     kernel: &'a Kernel,
     memory: Memory,
     arguments: &Arguments,
+    budget: &Budget,
     observer: Observer<'_>,
 ) -> Result<(Outcome<'a>, Option<String>), Refusal> {
     let strategy = match arguments.strategy {
@@ -110,7 +112,9 @@ fn work<'a>(
         Strategy::LayoutOnly => highwater_banks::Strategy::LayoutOnly,
         Strategy::Best => highwater_banks::Strategy::Best,
     };
-    let optimize = |memory: &Memory| highwater_banks::optimize(kernel, memory, strategy, observer);
+    let optimize = |memory: &Memory| {
+        highwater_banks::optimize_within(kernel, memory, strategy, budget, observer)
+    };
     let (plan, mut sweep) = (optimize(&memory)?, Vec::new());
     for banks in SWEPT_BANKS.into_iter().filter(|_| arguments.sweep) {
         let is_known = banks == memory.banks;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use highwater_mapping::{ArraySurvey, Folding, Model, Quality, Search};
-use highwater_model::{Kernel, Storage, VariableId};
+use highwater_model::{Budget, Kernel, Storage, VariableId};
 pub use index::{cell_number, formula, in_rows, with_extremes};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -97,10 +97,10 @@ impl Array {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let (kernel, text, arrays) = match arguments.symbolic[..] {
-        [] => concrete(arguments)?,
-        _ => symbolic::survey(arguments)?,
+        [] => concrete(arguments, budget)?,
+        _ => symbolic::survey(arguments, budget)?,
     };
     match arguments.kernel.format {
         Format::Text if arrays.is_empty() => {
@@ -112,15 +112,20 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     Ok(Verdict::Done)
 }
 
-fn concrete(arguments: &Arguments) -> Result<(Kernel, String, Vec<Array>), Failure> {
+fn concrete(
+    arguments: &Arguments,
+    budget: &Budget,
+) -> Result<(Kernel, String, Vec<Array>), Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
-    let storage = analyze::storage(&kernel).map_err(refused)?;
+    let storage = analyze::storage(&kernel, budget).map_err(refused)?;
     crate::diagnostics::warn(&storage.warnings, &kernel.files);
     let mut search = Search::default();
     (search.work, search.powers_of_two) = (arguments.work, arguments.powers_of_two);
     let peaks = kernel.first_parallel_mark().is_none().then_some(&storage);
-    let surveys = highwater_mapping::survey(&kernel, peaks, search).map_err(refused)?;
+    let budget = &budget.scaled(search.work, Search::default().work);
+    let surveys =
+        highwater_mapping::survey_within(&kernel, peaks, search, budget).map_err(refused)?;
     let array = |survey: &ArraySurvey| {
         let foldings = survey.foldings.as_ref().map_err(|obstacle| obstacle.message.clone());
         let entries = foldings.map(|all| {

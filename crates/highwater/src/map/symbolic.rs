@@ -2,7 +2,7 @@
 
 use highwater_mapping::{SymbolicFolding, SymbolicSurvey};
 use highwater_math::Interval;
-use highwater_model::{Integer, Kernel};
+use highwater_model::{Budget, Integer, Kernel};
 
 use super::index::{add_subscripts, formula};
 use super::{Arguments, Array, Entry};
@@ -12,7 +12,10 @@ use crate::output::table;
 /// The value at which a mapping is chosen for a size that the file and the flags leave open.
 const TYPICAL_SIZE: i128 = 64;
 
-pub(super) fn survey(arguments: &Arguments) -> Result<(Kernel, String, Vec<Array>), Failure> {
+pub(super) fn survey(
+    arguments: &Arguments,
+    budget: &Budget,
+) -> Result<(Kernel, String, Vec<Array>), Failure> {
     let kernel = arguments.kernel.read_symbolically(&arguments.symbolic)?.kernel;
     let refused = |refusal| Failure::refused(&kernel, refusal);
     let given = arguments.kernel.given_sizes();
@@ -21,10 +24,10 @@ pub(super) fn survey(arguments: &Arguments) -> Result<(Kernel, String, Vec<Array
         let own = given.iter().find(|own| own.name == size.name).and_then(|own| own.value);
         values.push(*size.value.insert(own.unwrap_or(TYPICAL_SIZE)));
     }
-    let storage = crate::analyze::storage(&sample).map_err(refused)?;
+    let storage = crate::analyze::storage(&sample, budget).map_err(refused)?;
     let (mut sections, mut arrays) = (Vec::new(), Vec::new());
     for SymbolicSurvey { variable, foldings, .. } in
-        highwater_mapping::survey_symbolically(&kernel, &values).map_err(refused)?
+        highwater_mapping::survey_symbolically_within(&kernel, &values, budget).map_err(refused)?
     {
         let rank = kernel[variable].extents.len();
         let entries = |all: Vec<SymbolicFolding>| {

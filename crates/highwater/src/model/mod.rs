@@ -5,7 +5,7 @@ mod saved;
 use std::collections::BTreeMap;
 
 use clap::Args;
-use highwater_model::{Expr, ExprKind, Kernel, Refusal};
+use highwater_model::{Budget, Expr, ExprKind, Kernel, Refusal};
 use highwater_polyhedral::Context;
 use highwater_transform::{Instruction, Program, Sizes, notation};
 pub use saved::read_saved;
@@ -93,10 +93,10 @@ struct Relations {
     unions: BTreeMap<&'static str, String>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let (report, relations) =
-        describe(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
+        describe(&kernel, budget).map_err(|refusal| Failure::refused(&kernel, refusal))?;
     match arguments.kernel.format {
         Format::Text => {
             let comments: String =
@@ -108,8 +108,11 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
     Ok(Verdict::Done)
 }
 
-fn describe(kernel: &Kernel) -> Result<(Report<'_>, notation::Relations), Refusal> {
-    let context = Context::new()?;
+fn describe<'k>(
+    kernel: &'k Kernel,
+    budget: &Budget,
+) -> Result<(Report<'k>, notation::Relations), Refusal> {
+    let context = Context::within(budget)?;
     let program = Program::new(&context, kernel, Sizes::Values)?;
     let (relations, name) = (notation::relations(&program)?, |position: usize| {
         program.statements()[position].name.clone()

@@ -5,9 +5,10 @@ mod sections;
 
 use std::path::PathBuf;
 
+use crate::figures::both;
 use clap::Args;
 use highwater_mapping::ArraySurvey;
-use highwater_model::{Cause, Diagnostic, Kernel, Refusal, VariableId};
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal, VariableId};
 use highwater_polyhedral::{History, Picture};
 use highwater_transform::{Exploration, Limits};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -58,24 +59,33 @@ struct Study {
 }
 
 impl Study {
-    fn new(arguments: &KernelArguments) -> Result<Self, Failure> {
+    fn new(arguments: &KernelArguments, budget: &Budget) -> Result<Self, Failure> {
         let Input { kernel, mut warnings } = arguments.read()?;
-        let mut answer = analyze::answer(&kernel, Some(Timeline::FILE_SAMPLES))
+        let mut answer = analyze::answer(&kernel, Some(Timeline::FILE_SAMPLES), budget)
             .map_err(|refusal| Failure::refused(&kernel, refusal))?;
         diagnostics::warn(&answer.storage.warnings, &kernel.files);
         warnings.extend(answer.storage.warnings.clone());
-        let missing_trace = answer.require_trace(&kernel).err();
+        let missing_trace = answer.require_trace(&kernel, budget).err();
         let peaks = kernel.first_parallel_mark().is_none().then_some(&answer.storage);
-        let (mappings, (contraction, exploration)) = rayon::join(
-            || highwater_mapping::survey(&kernel, peaks, Default::default()),
-            || {
-                rayon::join(
-                    || FoldingArguments::default().contract(&kernel),
-                    || explore::search(&kernel, Limits::default().candidates, false),
+        let ((mappings, contraction), (exploration, pictures)) = both(
+            budget,
+            |half| {
+                both(
+                    half,
+                    |part| {
+                        highwater_mapping::survey_within(&kernel, peaks, Default::default(), part)
+                    },
+                    |part| FoldingArguments::default().contract(&kernel, part),
+                )
+            },
+            |half| {
+                both(
+                    half,
+                    |part| explore::search(&kernel, Limits::default().candidates, false, part),
+                    |part| missing_trace.clone().map_or_else(|| pictures(&kernel, part), Err),
                 )
             },
         );
-        let pictures = missing_trace.clone().map_or_else(|| pictures(&kernel), Err);
         let refusals = [
             missing_trace.as_ref(),
             pictures.as_ref().err(),
@@ -107,8 +117,8 @@ impl Study {
     }
 }
 
-fn pictures(kernel: &Kernel) -> Result<Vec<(VariableId, Picture)>, Refusal> {
-    let history = History::new(kernel)?;
+fn pictures(kernel: &Kernel, budget: &Budget) -> Result<Vec<(VariableId, Picture)>, Refusal> {
+    let history = History::within(kernel, budget)?;
     let peak = |id: &VariableId| history.storage().variables[id.0].peak;
     let mut arrays: Vec<_> =
         kernel.each_variable().map(|(id, _)| id).filter(|id| peak(id) > 0).collect();
@@ -142,10 +152,13 @@ fn page(studies: &[Study]) -> Markup {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     let other = arguments.other.as_ref().map(|file| arguments.kernel.for_file(file));
-    let studies: Vec<_> =
-        [&arguments.kernel].into_iter().chain(&other).map(Study::new).collect::<Result<_, _>>()?;
+    let studies: Vec<_> = [&arguments.kernel]
+        .into_iter()
+        .chain(&other)
+        .map(|arguments| Study::new(arguments, budget))
+        .collect::<Result<_, _>>()?;
     let page = page(&studies).into_string() + "\n";
     let Some(path) = &arguments.output else {
         return output::print(&page).map(|()| Verdict::Done);

@@ -216,7 +216,7 @@ impl Study {
                 }
                 p { code { (steps.join("; ")) } }
             }
-            @if found.stop == Stop::WorkLimit { p.hint { "The search stopped early; " code { "explore --work" } " lets it go on." } }
+            @if !matches!(found.stop, Stop::NothingToSave | Stop::NoBetterStep) { p.hint { "The search stopped early; " code { "explore --work" } " lets it go on." } }
         }
     }
 

@@ -172,7 +172,11 @@ impl Arguments {
     }
 
     /// The result, and the rewritten kernel if that is wanted and fits.
-    fn tile(&self, kernel: &Kernel) -> Result<(Report, Option<Kernel>), Refusal> {
+    fn tile(
+        &self,
+        kernel: &Kernel,
+        work: &highwater_model::Budget,
+    ) -> Result<(Report, Option<Kernel>), Refusal> {
         let numbers: Vec<i128> =
             self.sizes.iter().filter_map(|size| size.trim().parse().ok()).collect();
         let mut options = Options::default();
@@ -188,7 +192,7 @@ impl Arguments {
                 Default::default(),
             ));
         }
-        let context = Context::new()?;
+        let context = Context::within(&work.for_stage("tiling"))?;
         let tiler = Tiler::new(&context, kernel, &options)?;
         if is_symbolic {
             let tiling = tiler.symbolic(&self.sizes)?;
@@ -212,10 +216,10 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Verdict, Failure> {
+pub fn run(arguments: &Arguments, work: &highwater_model::Budget) -> Result<Verdict, Failure> {
     let kernel = arguments.kernel.read()?.kernel;
     let (report, rewritten) =
-        arguments.tile(&kernel).map_err(|refusal| Failure::refused(&kernel, refusal))?;
+        arguments.tile(&kernel, work).map_err(|refusal| Failure::refused(&kernel, refusal))?;
     if let Some(plot) = &arguments.plot {
         plot.write(
             || text::picture(&kernel.name, &report.trade_off),

@@ -1,0 +1,216 @@
+//! `cargo xtask speed`: the processor time and the memory of every command, as a user runs it.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use clap::Args;
+use comfy_table::{Table, presets};
+use highwater_testkit::{fixtures, irregular_kernel};
+use indicatif::ProgressBar;
+use wait4::Wait4;
+
+/// Each command's flags, and whether it writes C.
+const COMMANDS: [(&str, bool); 11] = [
+    ("analyze", false),
+    ("map", false),
+    ("model", false),
+    ("report", false),
+    ("contract", true),
+    ("transform --apply strip-mine,L1,4", true),
+    ("explore --contract", true),
+    ("parallelize", true),
+    ("tile --sizes 4,3", true),
+    ("tile --budget 1KiB", true),
+    ("banks", true),
+];
+
+/// The targets: nearly all runs of a command are quick, and none is slow or large.
+const QUICK_SECONDS: f64 = 2.0;
+const QUICK_SHARE: f64 = 0.95;
+const MAX_SECONDS: f64 = 10.0;
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The number of irregular kernels.
+    #[arg(long, default_value_t = 500)]
+    seeds: u64,
+    /// The first of their seeds.
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// In their place, take what each rewriting command makes of each fixture.
+    #[arg(long)]
+    outputs: bool,
+    /// Measure only the commands that start with one of these.
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// Measure this binary, and not a new release build.
+    #[arg(long)]
+    binary: Option<PathBuf>,
+    /// Leave the inputs in this folder.
+    #[arg(long)]
+    keep: Option<PathBuf>,
+}
+
+/// A C file, and the flags that it is read with.
+struct Input {
+    file: PathBuf,
+    flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Answered,
+    /// For a reason that lies in the kernel, such as an illegal tiling.
+    Refused,
+    /// It refuses, or leaves a part of its answer out, for a limit on work.
+    Limited,
+    /// An internal error, a panic or a signal.
+    Failed,
+}
+
+struct Run {
+    /// User and system time, of all its threads and of the preprocessor.
+    seconds: f64,
+    bytes: u64,
+    ending: Ending,
+}
+
+struct Bench<'a> {
+    binary: PathBuf,
+    folder: &'a Path,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let scratch = tempfile::tempdir()?;
+    let binary = arguments.binary.clone().map_or_else(crate::bench::build_highwater, Ok)?;
+    let bench = Bench { binary, folder: arguments.keep.as_deref().unwrap_or(scratch.path()) };
+    std::fs::create_dir_all(bench.folder)?;
+    let inputs = match arguments.outputs {
+        true => bench.outputs()?,
+        false => bench.irregular(arguments.first..arguments.first + arguments.seeds)?,
+    };
+    let is_chosen = |command: &&str| {
+        arguments.only.is_empty() || arguments.only.iter().any(|start| command.starts_with(start))
+    };
+    let (mut table, mut is_met) = (Table::new(), true);
+    table.load_style(presets::ASCII_MARKDOWN).set_header([
+        "command", "runs", "median", "95%", "slowest", "MiB", "refused", "limited", "failed",
+    ]);
+    for command in COMMANDS.map(|(command, _)| command).into_iter().filter(is_chosen) {
+        let (bar, mut runs) = (ProgressBar::new(inputs.len() as u64), Vec::new());
+        for input in bar.wrap_iter(inputs.iter()) {
+            let run = bench.measure(command, input, &scratch.path().join("out"))?;
+            if run.seconds >= QUICK_SECONDS
+                || matches!(run.ending, Ending::Limited | Ending::Failed)
+            {
+                let remark = [(Ending::Limited, ", limited"), (Ending::Failed, ", failed")]
+                    .into_iter()
+                    .find(|(ending, _)| *ending == run.ending);
+                bar.suspend(|| {
+                    eprintln!(
+                        "{command} {} {}: {:.1} s{}",
+                        input.file.display(),
+                        input.flags.join(" "),
+                        run.seconds,
+                        remark.map_or("", |(_, remark)| remark)
+                    )
+                });
+            }
+            runs.push(run);
+        }
+        bar.finish_and_clear();
+        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let quantile = |share: f64| {
+            runs.get(((share * runs.len() as f64).ceil() as usize).saturating_sub(1))
+                .map_or(0.0, |run| run.seconds)
+        };
+        let times = [0.5, QUICK_SHARE, 1.0].map(quantile);
+        let bytes = runs.iter().map(|run| run.bytes).max().unwrap_or(0);
+        let endings = [Ending::Refused, Ending::Limited, Ending::Failed]
+            .map(|ending| runs.iter().filter(|run| run.ending == ending).count());
+        is_met &= times[1] < QUICK_SECONDS
+            && times[2] < MAX_SECONDS
+            && bytes < MAX_BYTES
+            && endings[1..] == [0, 0];
+        let row = [command.to_owned(), runs.len().to_string()]
+            .into_iter()
+            .chain(times.map(|seconds| format!("{seconds:.2} s")));
+        table.add_row(
+            row.chain([(bytes >> 20).to_string()]).chain(endings.map(|count| count.to_string())),
+        );
+    }
+    println!("{table}\n\nThe targets are {}.", if is_met { "met" } else { "missed" });
+    Ok(if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Bench<'_> {
+    fn irregular(&self, seeds: Range<u64>) -> Result<Vec<Input>> {
+        let input = |seed: u64| {
+            let file = self.folder.join(format!("irregular_{seed}.c"));
+            std::fs::write(&file, irregular_kernel(seed))?;
+            Ok(Input { file, flags: Vec::new() })
+        };
+        seeds.map(input).collect()
+    }
+
+    /// The distinct files that the rewriting commands make of the fixtures.
+    fn outputs(&self) -> Result<Vec<Input>> {
+        let (mut outputs, mut texts) = (Vec::new(), std::collections::HashSet::new());
+        let mut all = fixtures::all()?;
+        all.dedup_by_key(|fixture| fixture.file.clone());
+        for fixture in all {
+            let stem = fixture.file.file_stem().unwrap_or_default().display().to_string();
+            // The output names its function, since a wrapper may have joined it, and its arrays may have moved.
+            let kept = fixture
+                .flags
+                .chunks(2)
+                .filter(|pair| ["-D", "--param"].contains(&pair[0].as_str()))
+                .flatten()
+                .cloned();
+            let flags: Vec<_> =
+                kept.chain(["--function".to_owned(), fixture.kernel()?.name]).collect();
+            texts.insert(std::fs::read(&fixture.file)?);
+            let input = Input { file: fixture.file, flags: fixture.flags };
+            for (number, (command, _)) in
+                COMMANDS.iter().enumerate().filter(|(_, (_, rewrites))| *rewrites)
+            {
+                let file = self.folder.join(format!("{stem}_{number}.c"));
+                if self.measure(command, &input, &file)?.ending == Ending::Answered
+                    && texts.insert(std::fs::read(&file)?)
+                {
+                    outputs.push(Input { file, flags: flags.clone() });
+                }
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn measure(&self, command: &str, input: &Input, output: &Path) -> Result<Run> {
+        let log = tempfile::NamedTempFile::new()?;
+        let stream = File::create(&log)?;
+        let mut process = Command::new(&self.binary);
+        process.args(command.split(' ')).arg(&input.file).args(&input.flags);
+        if command == "report" || COMMANDS.contains(&(command, true)) {
+            process.arg("-o").arg(output);
+        }
+        let usage = process.stdout(stream.try_clone()?).stderr(stream).spawn()?.wait4()?;
+        let said = String::from_utf8_lossy(&std::fs::read(&log)?).into_owned();
+        let ending = match usage.status.code() {
+            _ if said.contains("internal error") => Ending::Failed,
+            _ if said.contains("limit on work is reached")
+                || said.contains("limit on set operations") =>
+            {
+                Ending::Limited
+            }
+            Some(0) => Ending::Answered,
+            Some(1 | 2) => Ending::Refused,
+            _ => Ending::Failed,
+        };
+        let seconds = (usage.rusage.utime + usage.rusage.stime).as_secs_f64();
+        Ok(Run { seconds, bytes: usage.rusage.maxrss, ending })
+    }
+}
