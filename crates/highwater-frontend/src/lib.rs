@@ -24,7 +24,7 @@ mod flags;
 mod lower;
 mod make;
 mod overruns;
-mod regions;
+mod pragmas;
 mod syntax;
 mod text;
 mod tidy;
@@ -147,8 +147,10 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
         }
         let is_whole = lowered.errors.is_empty();
         lowered.errors.append(&mut classes.errors);
-        regions::close(&mut lowered.kernel);
-        tidy::tidy(&mut lowered.kernel, &lowered.facts);
+        let races = races_on_control(&lowered, &classes);
+        lowered.warnings.extend(races);
+        pragmas::settle(&mut lowered.kernel, &classes.controls);
+        lowered.facts = tidy::tidy(&mut lowered.kernel, &lowered.facts);
         if is_whole {
             flags::apply(&mut lowered, &classes, options);
         }
@@ -156,10 +158,25 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
             return Err(lowered.errors);
         }
         lowered.kernel.validate().map_err(|refusal| vec![refusal.diagnostic])?;
+        lower::find_overlaps(&outline, options, &region, &mut lowered);
         lowered.warnings.append(&mut classes.warnings);
         lowered.warnings.extend(overruns::possible_overruns(&lowered.kernel));
         return Ok(Parsed { kernel: lowered.kernel, warnings: lowered.warnings });
     }
+}
+
+/// A warning for each iterator or other control scalar that all threads of a team write.
+fn races_on_control(lowered: &lower::Lowered, classes: &control::Classes) -> Vec<Diagnostic> {
+    let shared = lowered.shared_scalars.iter().filter(|(id, _)| classes.controls[id.0].is_some());
+    let mut races: Vec<_> = shared
+        .map(|&(id, span)| {
+            let name = &lowered.kernel[id].name;
+            Diagnostic::new(format!("a race: every thread writes `{name}`, which they share"), span)
+                .with_help(format!("add `private({name})`, or declare it inside the loop"))
+        })
+        .collect();
+    races.dedup();
+    races
 }
 
 /// The assignments that were taken out of their expressions in case they set control, and do not.

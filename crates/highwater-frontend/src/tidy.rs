@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use highwater_model::pragma::Operand;
 use highwater_model::{
     ControlId, Expr, ExprKind, Kernel, Scope, Site, SizeId, Statement, StatementKind, VariableId,
 };
@@ -10,8 +11,8 @@ use crate::lower::Facts;
 use crate::make;
 
 /// Drops what the body does not use, joins the inlined copies of each local, and puts the
-/// variables in order under names of their own.
-pub fn tidy(kernel: &mut Kernel, facts: &[Facts]) {
+/// variables in order under names of their own. Returns the facts of those that are left.
+pub fn tidy(kernel: &mut Kernel, facts: &[Facts]) -> Vec<Facts> {
     let mut is_used = vec![false; facts.len()];
     rewrite_all(kernel, &mut |part| {
         part.place().into_iter().for_each(|place| is_used[place.variable.0] = true)
@@ -23,6 +24,7 @@ pub fn tidy(kernel: &mut Kernel, facts: &[Facts]) {
 
     let old = std::mem::take(&mut kernel.variables);
     let (mut renumbered, mut copies) = (vec![None; old.len()], HashMap::new());
+    let mut kept_facts = Vec::new();
     for index in order {
         let (variable, next) = (&old[index], VariableId(kernel.variables.len()));
         let known: &mut Vec<VariableId> =
@@ -34,12 +36,14 @@ pub fn tidy(kernel: &mut Kernel, facts: &[Facts]) {
             variable.declaration.as_ref().is_some_and(|own| own.site == Site::Inside)
                 && (other.ty, other.extents.len(), &other.values)
                     == (variable.ty, variable.extents.len(), &variable.values)
+                && other.type_name == variable.type_name
                 && other.extents.iter().zip(&variable.extents).all(same)
         };
         renumbered[index] = Some(known.iter().find(is_alike).copied().unwrap_or(next));
         if renumbered[index] == Some(next) {
             known.push(next);
             kernel.variables.push(variable.clone());
+            kept_facts.push(facts[index].clone());
         }
     }
     renumber_declarations(&mut kernel.body, &renumbered);
@@ -48,10 +52,41 @@ pub fn tidy(kernel: &mut Kernel, facts: &[Facts]) {
             place.variable = renumbered[place.variable.0].unwrap_or(place.variable)
         });
     });
+    replace_operands(kernel, |operand| match operand {
+        Operand::Variable(id) => renumbered[id.0].map(Operand::Variable),
+        other => Some(other),
+    });
+    add_padding(kernel, &kept_facts);
     name_variables(kernel);
     renumber_controls(kernel);
     renumber_sizes(kernel);
-    mark_parallel_loops(&mut kernel.body);
+    kept_facts
+}
+
+fn replace_operands(kernel: &mut Kernel, change: impl Fn(Operand) -> Option<Operand>) {
+    for statement in &mut kernel.body {
+        statement.walk_mut(&mut |inner| {
+            if let Some(pragma) = &mut inner.pragma {
+                pragma.replace_operands(|operand| Vec::from_iter(change(operand)));
+            }
+        });
+    }
+}
+
+/// Gives the first member of each struct the bytes that none of its variables has.
+fn add_padding(kernel: &mut Kernel, facts: &[Facts]) {
+    let mut objects: HashMap<_, (VariableId, Option<i128>, u128)> = HashMap::new();
+    for ((id, variable), facts) in kernel.each_variable().zip(facts) {
+        let elements = kernel.declared_elements(id).unwrap_or(0);
+        let (_, whole, used) = objects.entry((facts.token, facts.lane)).or_insert((id, None, 0));
+        *whole = whole.or(facts.object_bytes);
+        *used = used.saturating_add(elements.saturating_mul(variable.ty.bytes().into()));
+    }
+    for (first, whole, used) in objects.into_values() {
+        if let Some((declaration, whole)) = kernel[first].declaration.as_mut().zip(whole) {
+            declaration.padding = whole.unsigned_abs().saturating_sub(used).try_into().unwrap_or(0);
+        }
+    }
 }
 
 /// Lets `change` edit every part of every expression, with spellings kept.
@@ -132,6 +167,10 @@ fn renumber_controls(kernel: &mut Kernel) {
             renumber(control);
         }
     });
+    replace_operands(kernel, |operand| match operand {
+        Operand::Control(id) => renumbered.get(&id).copied().map(Operand::Control),
+        other => Some(other),
+    });
     kernel.controls = controls;
     let names: Vec<_> = kernel.controls.iter().map(|control| control.name.clone()).collect();
     name_nested_iterators(&kernel.body, &mut kernel.controls, &mut Vec::new());
@@ -181,19 +220,4 @@ fn renumber_sizes(kernel: &mut Kernel) {
             *size = SizeId(renumbered[size.0]);
         }
     });
-}
-
-fn mark_parallel_loops(body: &mut [Statement]) {
-    let mut is_marked = false;
-    for statement in body {
-        match &mut statement.kind {
-            StatementKind::Pragma(text) => {
-                is_marked |=
-                    text.starts_with("omp") && text.split_whitespace().any(|word| word == "for")
-            }
-            StatementKind::For(header) => header.parallel = std::mem::take(&mut is_marked),
-            _ => is_marked = false,
-        }
-        make::bodies_mut(statement).into_iter().for_each(|inner| mark_parallel_loops(inner));
-    }
 }

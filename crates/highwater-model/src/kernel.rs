@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Declaration, Expr, Span, Statement, Surroundings, Type};
+use crate::{Attributes, Declaration, Expr, Span, Statement, Surroundings, Type};
 
 /// A loop kernel: the *program* level of the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -203,6 +203,9 @@ pub struct Variable {
     /// no member overwrites a live value of another, so analyses need not know.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arena: Option<String>,
+    /// Its section, alignment and thread-locality.
+    #[serde(default, skip_serializing_if = "Attributes::is_plain")]
+    pub attributes: Attributes,
 }
 
 impl Variable {
@@ -227,6 +230,7 @@ impl Variable {
             span: Span::default(),
             declaration: None,
             arena: None,
+            attributes: Attributes::default(),
         }
     }
 

@@ -23,6 +23,7 @@
 //! ```
 
 pub mod affine;
+mod attributes;
 mod builder;
 pub mod concurrency;
 mod expr;
@@ -31,6 +32,7 @@ mod kernel;
 pub mod liveness;
 mod mapping;
 mod origin;
+pub mod pragma;
 mod refusal;
 mod sequencing;
 pub mod skeleton;
@@ -42,13 +44,14 @@ mod trace;
 mod types;
 mod validate;
 
+pub use attributes::Attributes;
 pub use builder::{Array, Builder, Element};
 pub use expr::{Expr, ExprKind, Place};
 pub use highwater_budget::{Budget, Halt, Progress, Watch};
 pub use integer::Integer;
 pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, VariableId};
 pub use mapping::{Axis, Mapping, Placement};
-pub use origin::{Declaration, Parameter, Site, Surroundings};
+pub use origin::{Assumption, Declaration, Dialect, Parameter, Site, Surroundings};
 pub use refusal::{Cause, Fallback, Refusal};
 pub use source::{Diagnostic, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};

@@ -31,6 +31,57 @@ pub struct Surroundings {
     /// The functions with no body that the text calls, other than those of system headers, with
     /// the types of their declared parameters.
     pub externals: Vec<(String, Vec<Type>)>,
+    /// Lines to print before the function, which give a second name to each object that an
+    /// inlined function uses and that the kernel's own function hides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
+    /// The names that the function declares around the text, and that hide those of the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hiding: Vec<String>,
+    /// What the model takes for granted of types, so that printed C must check it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<Assumption>,
+    /// The C that the user writes.
+    #[serde(default)]
+    pub dialect: Dialect,
+    /// Whether the file shows that several threads may each run the kernel at once.
+    #[serde(default)]
+    pub is_reentered: bool,
+    /// Why the operations must keep their order, as when two arguments overlap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fixed_order: Option<Diagnostic>,
+}
+
+/// Something that a compiler can check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Assumption {
+    /// What holds, in words: `sample of 2 bytes`.
+    pub claim: String,
+    /// The same, as a constant expression of C.
+    pub condition: String,
+}
+
+impl Assumption {
+    /// An assumption.
+    pub fn new(claim: impl Into<String>, condition: impl Into<String>) -> Self {
+        Self { claim: claim.into(), condition: condition.into() }
+    }
+}
+
+/// The newest forms that printed C may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Dialect {
+    /// Declarations only open a block.
+    C89 {
+        /// Whether each type of 64 bits in the kernel is a `long`, or the offset of a pointer.
+        lacks_long_long: bool,
+    },
+    /// What C99 and C++ have in common.
+    #[default]
+    C99,
 }
 
 /// A parameter of the function that holds a kernel.
@@ -62,12 +113,27 @@ pub struct Declaration {
     pub extents: Vec<Option<Expr>>,
     /// Where the declaration stands.
     pub site: Site,
+    /// A number for each block and inlined call around it, outermost first. What two different
+    /// blocks declare need not be on the stack at once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<usize>,
+    /// The bytes of its struct that no variable has. They are counted with the first member.
+    #[serde(default)]
+    pub padding: u64,
+    /// Whether only the kernel and functions that nothing else calls name it, so that a compiler
+    /// drops it once the kernel does.
+    #[serde(default)]
+    pub is_private: bool,
+    /// Whether the file shows that it may overlap another variable.
+    #[serde(default)]
+    pub may_overlap: bool,
 }
 
 impl Declaration {
     /// The declaration of a variable that still has its declared type and extents.
     pub fn new(path: Vec<String>, ty: Type, extents: Vec<Option<Expr>>, site: Site) -> Self {
-        Self { path, ty, extents, site }
+        let (blocks, padding, is_private, may_overlap) = Default::default();
+        Self { path, ty, extents, site, blocks, padding, is_private, may_overlap }
     }
 }
 

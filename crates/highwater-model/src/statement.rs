@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::pragma::{Meaning, Pragma};
 use crate::{ControlId, Expr, Span, VariableId};
 
 /// Names a [`StatementKind::Block`] for the exits inside it.
@@ -19,6 +20,10 @@ pub struct Statement {
     /// Its C label.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// If it is a pragma, what its text means. [`Kernel::pragma`](crate::Kernel::pragma) also
+    /// reads one that has only a text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pragma: Option<Box<Pragma>>,
 }
 
 /// The forms of a [`Statement`].
@@ -98,7 +103,7 @@ impl ForLoop {
 impl Statement {
     /// A statement with no label.
     pub fn new(kind: StatementKind, span: Span) -> Self {
-        Self { kind, span, label: None }
+        Self { kind, span, label: None, pragma: None }
     }
 
     /// The statements directly inside this one, in source order.
@@ -158,7 +163,8 @@ impl Statement {
         first.iter_mut().chain(second).for_each(|child| child.walk_mut(visit));
     }
 
-    /// Applies [`Expr::rewrite`] to every expression in and below this statement.
+    /// Applies [`Expr::rewrite`] to every expression in and below this statement, and to each
+    /// value that a pragma uses.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Expr) -> bool) {
         self.walk_mut(&mut |statement| match &mut statement.kind {
             StatementKind::For(for_loop) => {
@@ -171,7 +177,13 @@ impl Statement {
             | StatementKind::If { condition: expr, .. } => {
                 expr.rewrite(change);
             }
-            _ => {}
+            _ => {
+                for word in statement.pragma.iter_mut().flat_map(|pragma| pragma.words_mut()) {
+                    if let Meaning::Value(value) = &mut word.meaning {
+                        value.rewrite(change);
+                    }
+                }
+            }
         });
     }
 }

@@ -1,5 +1,6 @@
 //! The checks that let every analysis index a kernel without further ones.
 
+use crate::pragma::{Operand, Pragma};
 use crate::{
     BlockId, Cause, Expr, ExprKind, Kernel, Refusal, Span, Statement, StatementKind, VariableId,
 };
@@ -53,8 +54,20 @@ impl Kernel {
                 }
                 StatementKind::Operation(_) | StatementKind::Pragma(_) => {}
             }
+            statement.pragma.iter().try_for_each(|pragma| self.validate_pragma(pragma, span))?;
         }
         Ok(())
+    }
+
+    fn validate_pragma(&self, pragma: &Pragma, span: Span) -> Result<(), Refusal> {
+        pragma.values().try_for_each(|value| self.validate_expr(value))?;
+        pragma.copied.iter().try_for_each(|&id| self.validate_variable(id, span))?;
+        pragma.words().flat_map(|word| word.parts()).try_for_each(|part| match *part {
+            Operand::Variable(id) => self.validate_variable(id, span),
+            Operand::Control(id) => {
+                require(id.0 < self.controls.len(), "no such control scalar", span)
+            }
+        })
     }
 
     fn validate_variable(&self, variable: VariableId, span: Span) -> Result<(), Refusal> {

@@ -68,6 +68,15 @@ impl Parallel {
         })
     }
 
+    /// Where two such runs are too near for `safelen` to keep them in order.
+    fn nearness(&self, fork: &Fork, first: usize) -> Result<Condition> {
+        let Some(safe) = fork.safe_distance else { return Ok(Condition::TRUE) };
+        let at = self.view.parameters.len() + fork.depth;
+        let gap = Affine::var(Var(first + at)).minus(&Affine::var(Var(at)))?;
+        let below = |gap: Affine| Ok::<_, Error>(Condition::NonNegative(gap.offset(safe - 1)?));
+        Ok(below(gap.clone().times(-1)?)?.and(below(gap)?))
+    }
+
     /// The conflicts of two variables in any interleaving.
     pub(crate) fn conflicts<'c>(
         &self,
@@ -132,6 +141,7 @@ impl Parallel {
                     meetings((write.0, write.2), (other.0, other.2))?,
                 );
                 let pairs = pairs.restrict(&self.separation(fork, first)?)?;
+                let pairs = pairs.restrict(&self.nearness(fork, first)?)?;
                 if let Some(point) = pairs
                     .is_empty()
                     .map(|none| (!none).then(|| pairs.first_point()))?
@@ -194,6 +204,13 @@ impl Parallel {
             let (own, Some(fork)) = (&mut storage.variables[index], fork) else { continue };
             let copies = copies.min(threads.unwrap_or(u128::MAX));
             own.precision = reason(fork);
+            // Such a copy starts or ends with values that the sequential run never holds at once.
+            let id = VariableId(index);
+            let is_duplicated = self.concurrency.forks.iter().any(|it| it.duplicated.contains(&id));
+            if is_duplicated {
+                own.peak = relaxed.declared_elements(id).unwrap_or(own.peak);
+            }
+            let copies = copies.saturating_add(is_duplicated.into());
             if copies > 1 {
                 own.peak = own.peak.checked_mul(copies).ok_or_else(overflow)?;
                 let bytes = own.peak.checked_mul(relaxed.variables[index].ty.bytes().into());

@@ -181,7 +181,8 @@ impl Classifier<'_> {
         let steers = reach(&self.edges.sources, self.graph.uses.iter().map(|(node, _)| *node));
         loop {
             let is_data = reach(&self.edges.dependents, seeds.iter().copied());
-            let mut holds_data = vec![false; self.facts.len()];
+            let is_byte = |index: usize| self.kernel.variables[index].ty.bytes() == 1;
+            let mut holds_data: Vec<_> = self.facts.iter().enumerate().map(|(index, it)| it.is_for_target && is_byte(index)).collect();
             for (index, node) in self.graph.nodes.iter().enumerate() {
                 let Some(scalar) = node.scalar.filter(|_| is_data[index]) else { continue };
                 let is_output =
@@ -222,7 +223,7 @@ impl Rewriter {
                 classes.controls[scalar.0] = Some(ControlId(0));
             }
         }
-        for (scalar, size) in sizes {
+        for (scalar, mut size) in sizes {
             if self.is_data[self.graph.first[scalar.0]] {
                 continue;
             }
@@ -234,6 +235,7 @@ impl Rewriter {
                 .value
                 .filter(|_| !is_outside)
                 .map_or(ExprKind::Size(SizeId(kernel.sizes.len())), ExprKind::Int);
+            size.name = name_in_c(&kernel[scalar]).to_owned();
             self.sizes[scalar.0] = Some(Expr::new(kind, size.ty, size.span));
             if self.is_written[scalar.0] && (holds_data[scalar.0] || kernel[scalar].visible_after) {
                 let message =
@@ -251,7 +253,7 @@ impl Rewriter {
                 .declaration
                 .as_ref()
                 .is_some_and(|own| matches!(own.site, Site::Shared | Site::Exclusive { .. }));
-            let mut control = Control::new(&variable.name, variable.ty);
+            let mut control = Control::new(name_in_c(variable), variable.ty);
             (control.type_name, control.span) = (variable.type_name.clone(), variable.span);
             control.declared_outside =
                 is_outside && !holds_data[index] && self.sizes[index].is_none();
@@ -314,6 +316,12 @@ impl Rewriter {
         };
         statement.kind = StatementKind::Set(control, make::convert(value, expr.ty));
     }
+}
+
+/// The name of `scalar`, or the way to it through its alias.
+fn name_in_c(scalar: &highwater_model::Variable) -> &str {
+    let path = scalar.declaration.as_ref().and_then(|declaration| declaration.path.first());
+    path.filter(|path| path.starts_with("(*")).unwrap_or(&scalar.name)
 }
 
 /// Turns `abs` of control into `?:`, which the engines can follow.

@@ -61,7 +61,17 @@ impl<'a> Lowering<'_, 'a> {
         let span = self.span(syntax.tokens);
         let (target_syntax, target, change) = match &syntax.kind {
             Syntax::Assign(op, target, value) => {
-                (target, self.object(target)?, Change::Assign(*op, self.value(value)?.into()))
+                let (first, inlinings) = (self.out.len(), self.inlinings);
+                let object = self.object(target)?;
+                let middle = self.out.len();
+                let value = self.value(value)?;
+                if self.inlinings != inlinings {
+                    let old = op.and_then(|_| self.read(object.clone(), span).ok());
+                    let left = old.unwrap_or_else(|| Value::Record(object.clone()));
+                    let operands = [(first..middle, &left), (middle..self.out.len(), &value)];
+                    self.require_independent(&operands.map(|(made, value)| self.effects_of(made, value)), span);
+                }
+                (target, object, Change::Assign(*op, value.into()))
             }
             &Syntax::Increment { ref target, down, postfix } => {
                 (target, self.object(target)?, Change::Step { down, postfix })
@@ -270,7 +280,7 @@ impl<'a> Lowering<'_, 'a> {
                 let members = self.records[id].members.clone();
                 let largest = (0..members.len())
                     .rev()
-                    .max_by_key(|&position| self.layout(&members[position].1));
+                    .max_by_key(|&position| self.natural_layout(&members[position].1));
                 for position in (0..members.len())
                     .filter(|&own| !self.records[id].is_union || Some(own) == largest)
                     .collect::<Vec<_>>()

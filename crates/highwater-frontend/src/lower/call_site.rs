@@ -14,12 +14,14 @@ use crate::text::Tokens;
 /// How many callers are followed upwards.
 const MAX_CALLERS: usize = 8;
 
-/// The statements that run before token `at` and whose declarations are in scope there, and
-/// whether a loop is around it.
-pub fn statements_before<'s, 'a>(
-    mut list: &'s [ast::Statement<'a>],
-    at: usize,
-) -> (Vec<&'s ast::Statement<'a>>, bool) {
+/// What leads up to a place in a function.
+pub struct Approach<'s, 'a> {
+    /// The statements that run before it, and whose declarations are in scope there.
+    pub before: Vec<&'s ast::Statement<'a>>,
+    pub is_in_loop: bool,
+}
+
+pub fn statements_before<'s, 'a>(mut list: &'s [ast::Statement<'a>], at: usize) -> Approach<'s, 'a> {
     let (mut before, mut is_in_loop) = (Vec::new(), false);
     loop {
         before.extend(list.iter().take_while(|statement| statement.tokens.end <= at));
@@ -40,7 +42,7 @@ pub fn statements_before<'s, 'a>(
                 is_in_loop = true;
                 std::slice::from_ref(body)
             }
-            _ => return (before, is_in_loop),
+            _ => return Approach { before, is_in_loop },
         };
     }
 }
@@ -56,6 +58,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let (mentions, errors) = (self.mentions.clone(), self.done.errors.len());
         let (obstacle, mut found) = (self.done.kernel.surroundings.obstacle.take(), HashMap::new());
         self.collect(|this| this.with_constants(function, at, 0, &mut found, |_| Ok(()))).ok();
+        // Each constant becomes a size, which is checked for its value.
+        self.assumptions.clear();
+        self.relies_on_types = false;
         self.done.errors.truncate(errors);
         (self.mentions, self.done.kernel.surroundings.obstacle) = (mentions, obstacle);
         found
@@ -63,7 +68,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
 
     /// Runs `read` in a scope in which the constants of `function` at token `at` have their
     /// values, and its other names have none.
-    fn with_constants<T>(
+    pub(super) fn with_constants<T>(
         &mut self,
         function: &'o Function<'a>,
         at: usize,
@@ -72,7 +77,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         read: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let arguments = self.arguments_of_only_call(function, depth).unwrap_or_default();
-        let (before, is_in_loop) =
+        let Approach { before, is_in_loop } =
             statements_before(self.outline.body_of(function).unwrap_or_default(), at);
         let has_jumps = !self.usage.uses("goto", function.body).is_empty();
         let reach = Tokens {
@@ -100,7 +105,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 let StatementKind::Declaration(declaration, initializers) = &statement.kind else {
                     continue;
                 };
-                this.resolve(&declaration.base).ok();
+                this.declare_tags(&declaration.base).ok();
                 for (declarator, initializer) in declaration.declarators.iter().zip(initializers) {
                     let changes: Vec<_> = this.usage.changes(declarator.token, 0, reach).collect();
                     let source = match (initializer, &changes[..]) {
@@ -137,7 +142,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         self.bind(declarator.name, constant.map_or(Binding::Unusable(None), Binding::Constant));
     }
 
-    fn constant_value(&mut self, syntax: &ast::Expr<'a>) -> Option<i128> {
+    pub(super) fn constant_value(&mut self, syntax: &ast::Expr<'a>) -> Option<i128> {
         let tokens = &self.outline.unit.tokens[syntax.tokens.range()];
         if tokens.iter().any(|token| self.outline.function(token.text).is_some()) {
             return None;
@@ -172,7 +177,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
 }
 
 /// The value, if `statement` is a plain assignment to the name at token `name`.
-fn assigned_at<'s, 'a>(
+pub fn assigned_at<'s, 'a>(
     statement: &'s ast::Statement<'a>,
     name: usize,
 ) -> Option<&'s ast::Expr<'a>> {

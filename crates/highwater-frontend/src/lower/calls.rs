@@ -46,15 +46,21 @@ impl<'o, 'a> Lowering<'o, 'a> {
         if let Some(function) = self.outline.function(&name) {
             return self.inline(function, arguments, tokens);
         }
-        let mut values = Vec::with_capacity(arguments.len());
+        let (assumed, inlinings) = (self.assumptions.len(), self.inlinings);
+        let (mut values, mut made) = (Vec::new(), Vec::new());
         for argument in arguments {
+            let first = self.out.len();
             values.push(self.value(argument)?);
+            made.push(first..self.out.len());
         }
-        match self.library_call(
-            name.strip_prefix("__builtin_").unwrap_or(&name),
-            &values,
-            tokens,
-        )? {
+        if self.inlinings != inlinings {
+            let effects = made.into_iter().zip(&values).map(|(made, it)| self.effects_of(made, it));
+            self.require_independent(&effects.collect::<Vec<_>>(), span);
+        }
+        let middle = self.assumptions.len();
+        let known = self.library_call(name.strip_prefix("__builtin_").unwrap_or(&name), &values, tokens)?;
+        self.cancel_sizes(assumed, middle);
+        match known {
             Some(value) => Ok(value),
             None => self.opaque_call(&name, values, span),
         }
@@ -97,8 +103,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
             lane,
             ..Frame::default()
         };
-        let first_own = self.done.facts.len();
+        let (first_own, mut effects) = (self.done.facts.len(), Vec::new());
         for (parameter, argument) in function.parameters().iter().zip(arguments) {
+            let first = self.out.len();
             let (value, span) = (self.value(argument)?, self.span(argument.tokens));
             frame = self.in_frame(frame, |this| {
                 let ty = this.parameter_type(&parameter.ty)?;
@@ -107,15 +114,19 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 this.assign(Object::Stored(node, Vec::new()), value, true, span)?;
                 Result::Ok(std::mem::take(&mut this.frame))
             })?;
+            effects.push(self.effects_of(first..self.out.len(), &Value::Void));
         }
+        self.require_independent(&effects, span);
         self.respelled += 1;
+        self.inlinings += 1;
+        self.relies_on_types = true;
         self.inlined.insert(name);
         let is_last_call = !self
             .has_call(Tokens { first: tokens.end, end: self.frame.expression.end.max(tokens.end) });
         self.callers.push(name);
         self.branches += 1;
         let value = self.in_frame(frame, |this| {
-            this.inlined_body(function, body, first_own, is_last_call, span)
+            this.in_block(|this| this.inlined_body(function, body, first_own, is_last_call, span))
         });
         self.branches -= 1;
         self.callers.pop();
@@ -153,7 +164,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         if let (
             true,
             Some((ast::Statement { kind: StatementKind::Return(Some(last)), .. }, rest)),
-            Some(number),
+            Some(_),
         ) = (is_straight, body.split_last(), ty.as_number())
         {
             self.statements(rest);
@@ -170,8 +181,10 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 };
                 let is_private = !make::has_effects(&value)
                     && !value.any(&mut |part| part.place().is_some_and(is_shared));
-                let value = make::convert(value, number);
-                return Ok(Value::Number(if is_last_call || is_private {
+                // A write in it would not be ordered with the caller's own accesses.
+                let writes = value.any(&mut |part| part.place().is_some() && !matches!(part.kind, ExprKind::Load(_) | ExprKind::Address { .. }));
+                let value = self.returned(value, &ty);
+                return Ok(Value::Number(if is_last_call && !writes || is_private {
                     value
                 } else {
                     self.snapshot(&name, value)
@@ -181,6 +194,26 @@ impl<'o, 'a> Lowering<'o, 'a> {
             return self.returning(&body[rest.len()..], &name, ty, token, span);
         }
         self.returning(body, &name, ty, token, span)
+    }
+
+    /// `value` as a result of type `ty`. The conversion is written out if it does nothing here,
+    /// or only by the name of a type, and might do something else on another target.
+    fn returned(&self, value: Expr, ty: &CType) -> Expr {
+        let Shape::Number(number, name) = &ty.shape else { return value };
+        let target_type = |part: &Expr| self.done.kernel[part.place()?.variable].attributes.target_type.as_deref();
+        let is_for_target = ty.target_name.is_some()
+            || value.any(&mut |part| {
+                matches!(part.kind, ExprKind::Cast { written: Some(_), .. }) && part.ty == *number && *number != Type::INT
+                    || target_type(part).is_some_and(|it| it != "char" || value.ty.bytes() == 1)
+            });
+        let is_same = value.ty == *number
+            && (value.place().is_some() && target_type(&value) == ty.target_name.as_deref()
+                || matches!(&value.kind, ExprKind::Cast { written: Some(it), .. } if **it == **name));
+        if is_same || !is_for_target {
+            return make::convert(value, *number);
+        }
+        let span = value.span;
+        Expr::new(ExprKind::Cast { operand: Box::new(value), written: Some((**name).into()) }, *number, span)
     }
 
     fn returning(
@@ -201,6 +234,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
 
     fn opaque_call(&mut self, name: &str, values: Vec<Value>, span: Span) -> Result<Value> {
         let mut is_pure = is_mathematical(name);
+        if self.is_hidden(name) {
+            self.obstruct(&format!("an inlined function calls `{name}`, which means something else there"), span);
+        }
         let (result, parameters) = match self.outline.globals.get(name) {
             Some(Global::Declared(declaration, position)) => {
                 let declarator = &declaration.declarators[*position];
@@ -267,7 +303,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let text = |text: &str| Expr::new(ExprKind::Literal(text.into()), pointer_type, span);
         match value {
             Value::Number(number) | Value::Foreign(number) => Ok(number),
-            Value::Null => Ok(text("((void *)0)")),
+            Value::Null => Ok(text(if pointee.is_some() { "0" } else { "((void *)0)" })),
             Value::Function(name) if self.outline.function(&name).is_none() => Ok(text(&name)),
             Value::Function(name) => refuse(
                 format!("`{name}` is given to a function that has no body"),
@@ -284,12 +320,12 @@ impl<'o, 'a> Lowering<'o, 'a> {
                     Diagnostic::new(message, span)
                         .with_help("to get exact figures, include the file that defines it"),
                 );
-                self.pointer_argument(pointer, !is_read_only, span)
+                self.pointer_argument(pointer, pointee, !is_read_only, span)
             }
             Value::Record(record) => {
                 self.obstruct("it passes a struct to a function that has no body", span);
                 let whole = self.address(record, span)?;
-                self.pointer_argument(whole, false, span)
+                self.pointer_argument(whole, None, false, span)
             }
             Value::Several(node) => Err(super::Fault::Ambiguous(node)),
             Value::Void | Value::Allocation(_) => unknown_target(span),
@@ -299,6 +335,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
     fn pointer_argument(
         &mut self,
         mut pointer: Pointer,
+        expected: Option<&CType>,
         writable: bool,
         span: Span,
     ) -> Result<Expr> {
@@ -324,7 +361,12 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let all =
             addresses.into_iter().reduce(|left, right| make::binary(BinaryOp::Comma, left, right));
         let operand = all.unwrap_or_else(|| make::int(0, Type::INT, span));
-        let written = Some(if writable { "void *" } else { "const void *" }.into());
+        // C++ converts no `void *` by itself.
+        let element = match expected.map(|it| &it.shape) {
+            Some(Shape::Number(_, name)) => name,
+            _ => "void",
+        };
+        let written = Some(format!("{}{element} *", if writable { "" } else { "const " }).into());
         Ok(if is_reshaped {
             Expr::new(ExprKind::Cast { operand: Box::new(operand), written }, ty, span)
         } else {

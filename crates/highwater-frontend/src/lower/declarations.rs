@@ -1,6 +1,6 @@
 //! Translates the declarations in a function.
 
-use highwater_model::{Scope, Site, Span};
+use highwater_model::{Attributes, Scope, Site, Span};
 
 use super::expressions::Value;
 use super::names::Binding;
@@ -17,7 +17,7 @@ impl<'a> Lowering<'_, 'a> {
         initializers: &[Option<Initializer<'a>>],
     ) -> Result<()> {
         if declaration.declarators.is_empty() {
-            self.resolve(&declaration.base)?;
+            self.declare_tags(&declaration.base)?;
         }
         for (position, declarator) in declaration.declarators.iter().enumerate() {
             let initializer = initializers.get(position).and_then(Option::as_ref);
@@ -66,7 +66,8 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(initializer) = initializer {
             ty = self.completed_type(ty, initializer)?;
         }
-        let node = self.add_local(name, ty, declarator.token)?;
+        let attributes = self.attributes_of(declaration, declarator);
+        let node = self.add_local_with(name, ty, declarator.token, attributes)?;
         self.bind(name, Binding::Object(node));
         let Some(initializer) = initializer else { return Ok(()) };
         self.frame.expression = declarator.tokens;
@@ -76,9 +77,14 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn add_local(&mut self, name: &str, ty: CType, token: usize) -> Result<NodeId> {
+        self.add_local_with(name, ty, token, Attributes::default())
+    }
+
+    fn add_local_with(&mut self, name: &str, ty: CType, token: usize, attributes: Attributes) -> Result<NodeId> {
         let span = self.span(Tokens::at(token));
         let mut home = Home::new(Scope::Local, Site::Inside, token, span);
         (home.lane, home.first_node) = (self.frame.lane, self.nodes.len());
+        (home.attributes, home.blocks) = (attributes, self.open_blocks.clone());
         let node = self.add_node(Node::new(name, ty, home));
         self.declare_parts(node, span)?;
         Ok(node)

@@ -112,7 +112,18 @@ impl<'a> Lowering<'_, 'a> {
                 self.logical(*op, left, right, span)?
             }
             Syntax::Binary(op, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let is_ratio = *op == BinaryOp::Divide;
+                let (first, inlinings) = ((self.out.len(), self.assumptions.len()), self.inlinings);
+                let left = self.value(left)?;
+                let middle = (self.out.len(), self.assumptions.len());
+                let right = self.value(right)?;
+                if self.inlinings != inlinings {
+                    let operands = [(first.0..middle.0, &left), (middle.0..self.out.len(), &right)];
+                    self.require_independent(&operands.map(|(made, value)| self.effects_of(made, value)), span);
+                }
+                if is_ratio {
+                    self.cancel_sizes(first.1, middle.1);
+                }
                 return self.operate(*op, left, right, span);
             }
             Syntax::Select(condition, then, otherwise) => {
@@ -379,6 +390,7 @@ impl<'a> Lowering<'_, 'a> {
                 } else {
                     as_number(value, span)?
                 };
+                self.relies_on_types |= self.settable_types.contains_key(name) && make::is_integer(*ty) && make::is_fixed(&operand);
                 let cast =
                     ExprKind::Cast { operand: Box::new(operand), written: Some((**name).into()) };
                 Ok(Value::Number(Expr::new(cast, *ty, span)))

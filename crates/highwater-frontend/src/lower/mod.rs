@@ -2,34 +2,47 @@
 //! every loop a `While`. Calls are inlined, structs are split, and pointers become offsets.
 
 mod assignments;
+mod attributes;
 mod branches;
 mod call_site;
 mod calls;
 mod declarations;
 mod entry;
+mod escapes;
 mod expressions;
+mod hidden;
 mod initializers;
+mod layout;
 mod library;
 mod literals;
 mod loops;
 mod names;
 mod objects;
+mod origins;
+mod outer;
+mod overlaps;
 mod pointers;
+mod pragmas;
+mod region;
+mod sequencing;
 mod slots;
 mod statements;
+mod surroundings;
 mod tables;
 mod types;
 mod usage;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
-pub use entry::{Region, find_region};
 use highwater_model::{
-    BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Site, Span, Statement,
+    Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Site, Span, Statement,
     StatementKind, Type, Variable, VariableId,
 };
 use names::Binding;
 use objects::{Node, NodeId};
+pub use overlaps::find_overlaps;
+pub use region::{Region, find_region};
 use slots::Aims;
 use types::{Platform, Record};
 
@@ -64,6 +77,12 @@ pub struct Facts {
     pub is_extent: bool,
     /// Its value at the start, if the file shows one.
     pub suggested: Option<i128>,
+    /// Whether its values may differ on another target, so that only those that steer are control.
+    pub is_for_target: bool,
+    /// The name of the pointer from outside the kernel that reaches it, if one does.
+    pub pointer: Option<String>,
+    /// The size of the struct, or of the array of structs, that it is a member of.
+    pub object_bytes: Option<i128>,
 }
 
 /// The first model.
@@ -81,6 +100,8 @@ pub struct Lowered {
     pub integer_names: HashSet<String>,
     /// The `--param` names that gave a length.
     pub used_params: HashSet<String>,
+    /// The scalars that all threads of a team write, with the team's directive.
+    pub shared_scalars: Vec<(VariableId, Span)>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
 }
@@ -149,6 +170,10 @@ struct Lowering<'o, 'a> {
     /// How often the present statement of the kernel's own function has inlined each function.
     lanes: HashMap<&'a str, usize>,
     inlined: HashSet<&'a str>,
+    /// How many calls have been inlined.
+    inlinings: usize,
+    /// A number for each open block and inlined call.
+    open_blocks: Vec<usize>,
     /// The inlined functions that keep static state, and where.
     moved_state: Vec<(&'a str, Span)>,
     globals: HashMap<&'a str, Binding>,
@@ -162,6 +187,20 @@ struct Lowering<'o, 'a> {
     given_aims: Aims,
     mentions: BTreeSet<&'a str>,
     usage: usage::Index<'a>,
+    /// What the kernel's function declares around it.
+    hiding: HashSet<&'a str>,
+    /// The macros that would change a name that is printed in the kernel.
+    macro_names: HashSet<&'a str>,
+    /// The scalars that a directive has kept each thread's writes to apart.
+    unshared: BTreeSet<VariableId>,
+    assumptions: Vec<Assumption>,
+    /// Each name of a type that flags can set, with that type and whether it is a plain `char`.
+    settable_types: BTreeMap<Rc<str>, (Type, bool)>,
+    /// Whether the model has something that follows from those types, and lacks their names.
+    relies_on_types: bool,
+    /// Whether a declaration follows a statement, or is in a loop's header.
+    mixes_declarations: bool,
+    has_assertion: bool,
     /// Counts the constructs that are not printed as written, which void a macro's spelling.
     respelled: usize,
     /// Whether an assignment to an integer must leave the expression around it.
@@ -205,9 +244,13 @@ impl<'o, 'a> Lowering<'o, 'a> {
             object_names: BTreeSet::new(),
             integer_names: HashSet::new(),
             used_params: HashSet::new(),
+            shared_scalars: Vec::new(),
             warnings: Vec::new(),
             errors: Vec::new(),
         };
+        let usage = usage::Index::new(outline.unit);
+        let macros = outline.unit.macros_at(region.tokens.end);
+        let macros = macros.filter(|it| !it.takes_arguments() && it.replacement() != it.name);
         Self {
             outline,
             options,
@@ -230,7 +273,17 @@ impl<'o, 'a> Lowering<'o, 'a> {
             aims: Aims::default(),
             given_aims: Aims::default(),
             mentions: BTreeSet::new(),
-            usage: usage::Index::new(outline.unit),
+            hiding: hidden::hiding_names(outline, region, &usage),
+            macro_names: macros.map(|it| it.name).collect(),
+            usage,
+            inlinings: 0,
+            open_blocks: Vec::new(),
+            unshared: BTreeSet::new(),
+            assumptions: Vec::new(),
+            settable_types: BTreeMap::new(),
+            relies_on_types: false,
+            mixes_declarations: false,
+            has_assertion: false,
             respelled: 0,
             hoists: false,
             branches: 0,
@@ -363,8 +416,19 @@ impl<'o, 'a> Lowering<'o, 'a> {
 
     /// Computes `value` now, and returns an expression that reads the result.
     fn snapshot(&mut self, name: &str, value: Expr) -> Expr {
+        let source = value.place().map(|place| self.done.kernel[place.variable].clone());
+        // The type alone does not tell a plain `char` from the others.
+        let is_unnamed_byte = source.is_none() && matches!(value.ty, Type::Int { bits: 8, .. });
+        let value = if is_unnamed_byte { make::convert(value, Type::INT) } else { value };
         let span = value.span;
         let scalar = self.temporary(name, value.ty, span);
+        self.relies_on_types |= source.is_none() && value.ty != make::OFFSET;
+        if let Some(source) = source.filter(|it| it.ty == value.ty && it.attributes.target_type.is_some()) {
+            let copy = &mut self.done.kernel[scalar];
+            copy.attributes = source.attributes.of_elements();
+            copy.type_name = source.type_name.map(|it| it.trim_start_matches("volatile ").to_owned());
+            self.done.facts[scalar.0].is_for_target = true;
+        }
         self.store(scalar, value, span);
         self.load(scalar, span)
     }

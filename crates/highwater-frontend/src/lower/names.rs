@@ -31,9 +31,18 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         let tags = self.frame.tags.len();
         self.frame.scopes.push(Default::default());
-        let result = lower(self);
+        let result = self.in_block(lower);
         self.frame.scopes.pop();
         self.frame.tags.truncate(tags);
+        result
+    }
+
+    /// Runs `lower` where what it declares leaves the stack again afterwards.
+    pub(super) fn in_block<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.blocks += 1;
+        self.open_blocks.push(self.blocks);
+        let result = lower(self);
+        self.open_blocks.pop();
         result
     }
 
@@ -47,7 +56,10 @@ impl<'a> Lowering<'_, 'a> {
                 self.respelled += usize::from(!matches!(binding, Binding::Object(_)));
                 binding
             }
-            None => self.global(name, span)?,
+            None => {
+                self.respelled += usize::from(self.is_hidden(name));
+                self.global(name, span)?
+            }
         };
         match binding {
             Binding::Unusable(fault) => Err(fault.map_or(Fault::Reported, Fault::Refused)),
@@ -68,7 +80,7 @@ impl<'a> Lowering<'_, 'a> {
         let (aims, respelled) = (self.aims.clone(), self.respelled);
         let resolved = self.in_frame(Frame::default(), |this| match global {
             Global::Enumerator(enumeration) => {
-                this.resolve(enumeration)?;
+                this.declare_tags(enumeration)?;
                 Ok(this.globals[name].clone())
             }
             Global::Declared(declaration, position) => this.declare_global(declaration, *position),
@@ -106,8 +118,8 @@ impl<'a> Lowering<'_, 'a> {
         let is_in_sight = self.outline.first_declared(name) < self.region.tokens.first;
         let mut ty = self.resolve(&declarator.ty)?;
         if declaration.storage == Storage::Typedef {
-            if let (Shape::Number(_, own), true) = (&mut ty.shape, is_in_sight && !ty.is_const) {
-                *own = name.into();
+            if is_in_sight && !self.is_hidden(name) {
+                self.name_type(&mut ty, name, span);
             }
             return Ok(Binding::Type(ty));
         }
@@ -120,11 +132,35 @@ impl<'a> Lowering<'_, 'a> {
         let everywhere = self.usage.everywhere();
         let is_private = declaration.storage != Storage::Extern
             && self.is_only_used_here(declarator.token, everywhere);
+        let attributes = self.attributes_of(declaration, declarator);
+        let is_private = is_private && attributes.pragma.is_none();
         let site =
             if is_private { self.exclusive_site(declaration, position) } else { Site::Shared };
         let mut home = Home::new(Scope::Global, site, declarator.token, span);
         home.is_static = declaration.storage == Storage::Static;
-        self.declare_static(declarator, ty, home, everywhere).map(Binding::Object)
+        (home.attributes, home.is_private) = (attributes, self.is_kernels_alone(name));
+        let node = self.declare_static(declarator, ty, home, everywhere)?;
+        if self.is_hidden(name) {
+            self.add_alias(node, declaration, declarator, span);
+        }
+        Ok(Binding::Object(node))
+    }
+
+    /// Gives `ty` the name of the typedef at `span`.
+    fn name_type(&mut self, ty: &mut CType, name: &str, span: Span) {
+        match &mut ty.shape {
+            Shape::Record(id) => drop(self.records[*id].name.get_or_insert_with(|| name.to_owned())),
+            Shape::Number(_, spelling) if !ty.is_const => {
+                *spelling = name.into();
+                let width = name.trim_start_matches('u').strip_prefix("int").and_then(|it| it.strip_suffix("_t"));
+                if width.is_some_and(|bits| bits.parse::<u8>().is_ok()) {
+                    ty.target_name = None;
+                } else if self.outline.unit.has_alternative(span) {
+                    self.make_settable(ty);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Whether nothing `within` but the kernel's own text names what `token` declares.

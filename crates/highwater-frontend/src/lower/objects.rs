@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use highwater_model::{
-    Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable, VariableId,
+    Attributes, Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable, VariableId,
 };
 
 use super::pointers::Pointer;
@@ -33,6 +33,15 @@ pub struct Home {
     pub table: Option<Table>,
     /// For a scalar, its value at the start, if the file shows one.
     pub suggested: Option<i128>,
+    pub attributes: Attributes,
+    /// The blocks around its declaration.
+    pub blocks: Vec<usize>,
+    /// Whether a compiler drops it once the kernel no longer names it.
+    pub is_private: bool,
+    /// The name of the pointer from outside the kernel that reaches it, if one does.
+    pub pointer: Option<String>,
+    /// Its type, if it is a local that holds a struct.
+    pub record: Option<CType>,
 }
 
 /// The initialiser of an object that is not set by the kernel's operations.
@@ -59,6 +68,11 @@ impl Home {
             first_node: 0,
             table: None,
             suggested: None,
+            attributes: Attributes::default(),
+            blocks: Vec::new(),
+            is_private: false,
+            pointer: None,
+            record: None,
         }
     }
 }
@@ -98,7 +112,9 @@ pub enum Object {
 }
 
 impl Node {
-    pub fn new(name: &str, ty: CType, home: Home) -> Self {
+    pub fn new(name: &str, ty: CType, mut home: Home) -> Self {
+        let is_record = matches!(ty.innermost().shape, Shape::Record(_));
+        home.record = (is_record && home.scope != Scope::Parameter).then(|| ty.clone());
         Self {
             ty,
             name: name.to_owned(),
@@ -233,7 +249,7 @@ impl<'a> Lowering<'_, 'a> {
             .rev()
             .filter(|&other| members[other].1.innermost().matches(ty.innermost()));
         let largest = alike
-            .max_by_key(|&other| (self.layout(&members[other].1), members[other].1.rank() == 1));
+            .max_by_key(|&other| (self.natural_layout(&members[other].1), members[other].1.rank() == 1));
         let largest = largest.unwrap_or(position);
         let active = *self.nodes[union].active.get_or_insert(largest);
         if active != largest {
@@ -288,18 +304,28 @@ impl<'a> Lowering<'_, 'a> {
         variable.span = home.span;
         let is_whole = node.route.is_empty() || !matches!(home.site, Site::Exclusive { .. });
         let site = if is_whole { home.site.clone() } else { Site::Shared };
-        variable.declaration =
-            Some(Declaration::new(node.path.clone(), *ty, node.extents.clone(), site));
+        let mut declaration = Declaration::new(node.path.clone(), *ty, node.extents.clone(), site);
+        (declaration.blocks, declaration.is_private) = (home.blocks.clone(), home.is_private);
+        variable.declaration = Some(declaration);
+        variable.attributes = home.attributes.clone();
+        variable.attributes.target_type = node.ty.target_name.as_deref().map(str::to_owned);
+        let is_steady = !node.ty.is_volatile && !home.attributes.is_per_thread();
+        let has_array = !node.extents.is_empty() && !home.visible_after;
         let mut facts = Facts {
             token: home.token,
             lane: home.lane,
-            may_be_control: node.extents.is_empty() && ty.range().is_some() && !node.ty.is_volatile,
+            may_be_control: node.extents.is_empty() && ty.range().is_some() && is_steady,
             is_extent: false,
             suggested: home.suggested,
+            is_for_target: node.ty.target_name.is_some(),
+            pointer: home.pointer.clone(),
+            object_bytes: home.record.as_ref().filter(|_| has_array).and_then(|it| self.bytes_of(it)),
         };
+        let is_settable = self.settable_types.contains_key(type_name);
         if let Some(table) = &home.table {
             self.fill_table(id, table, &mut variable, &mut facts);
         }
+        self.relies_on_types |= is_settable && (facts.may_be_control || variable.values.is_some());
         let added = self.add_variable(variable, facts);
         self.nodes[id].variable = Some(added);
         Ok(added)
@@ -322,7 +348,11 @@ impl<'a> Lowering<'_, 'a> {
             (variable.constant, &place.subscripts[..], variable.values.as_deref())
         {
             let (name, constant) = (variable.name.clone(), make::int(value, ty, span));
-            if variable.scope == Scope::Global {
+            let is_for_target = variable.attributes.target_type.is_some() && !(0..128).contains(&value);
+            if is_for_target && ty.bytes() == 1 {
+                return Ok(Expr::new(ExprKind::Load(place), ty, span));
+            }
+            if variable.scope == Scope::Global && variable.declaration.iter().all(|it| it.path[0] == name) {
                 return Ok(self.named_constant(&name, constant, true, false));
             }
             self.respelled += 1;

@@ -135,12 +135,24 @@ impl<'a> Lowering<'_, 'a> {
         (reached.is_behind_arrow, reached.is_callers) = (is_single, true);
         let home = std::rc::Rc::make_mut(&mut reached.home);
         (home.set_before, home.table, home.suggested) = (true, None, None);
+        (home.pointer, home.record, home.is_private) = (Some(pointer.name.clone()), None, false);
+        let is_per_thread = home.attributes.is_per_thread();
+        home.attributes = Default::default();
+        home.attributes.is_threadprivate = is_per_thread;
         home.visible_after |= home.scope != Scope::Local;
         home.site =
             if matches!(home.site, Site::Kept { .. }) { home.site.clone() } else { Site::Shared };
         let run = Run { base: self.add_node(reached), depth: usize::from(!is_single) };
         let offset = make::int(0, Type::INT, span);
         Value::Pointer(Pointer { run, prefix: Vec::new(), offset, pointee: (*pointee).clone() })
+    }
+
+    /// The scalars that say where the pointer `node` has moved.
+    pub(super) fn offset_scalars(&self, node: NodeId) -> Vec<VariableId> {
+        match &self.nodes[node].slot {
+            Some(Slot::Moving(it)) => [&[it.offset, it.choice], &it.prefix[..]].concat(),
+            _ => Vec::new(),
+        }
     }
 
     fn pointee(&self, node: NodeId) -> CType {

@@ -1,11 +1,11 @@
 //! Translates lists of statements, labels, pragmas and jumps.
 
-use highwater_model::{BlockId, Diagnostic, Span, Statement, StatementKind, concurrency};
+use highwater_model::{BlockId, Span, Statement, StatementKind};
 
 use super::expressions::Value;
 use super::loops::Loop;
 use super::{Jump, Lowering, Result, Target, invalid, refuse};
-use crate::regions;
+use crate::pragmas;
 use crate::syntax::ast::{self, StatementKind as Syntax};
 
 /// How deeply statements may nest once calls are inlined.
@@ -81,36 +81,48 @@ impl<'a> Lowering<'_, 'a> {
         let targets: Vec<_> =
             list.iter().filter_map(|statement| self.jump_label(statement)).collect();
         targets.iter().rev().for_each(|label| self.open_block(Jump::Label(label)));
-        let (mut label, mut follows_directive, mut is_loop_directive) = (None, false, false);
-        for statement in list {
+        let is_prefix = |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Pragma(_) | Syntax::Label(_));
+        let is_declaration = |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Declaration(..));
+        let mut code = list.iter().filter(|it| !matches!(it.kind, Syntax::Pragma(_))).skip_while(is_declaration);
+        self.mixes_declarations |= code.any(|it| is_declaration(&it));
+        // The positions in the output of the directives that govern the next statement.
+        let (mut label, mut directives) = (None, Vec::new());
+        for (position, statement) in list.iter().enumerate() {
             let span = self.span(statement.tokens);
-            if self.jump_label(statement).is_some() {
-                self.close_block(first, span);
-            } else if let Syntax::Label(name) = statement.kind {
-                label = Some(name);
-            } else {
-                let start = self.out.len();
-                if self.callers.is_empty() {
-                    self.lanes.clear();
+            match statement.kind {
+                _ if self.jump_label(statement).is_some() => self.close_block(first, span),
+                Syntax::Label(name) => label = Some(name),
+                Syntax::Pragma(_) => {
+                    let (start, subject) = (self.out.len(), list[position..].iter().find(|it| !is_prefix(it)));
+                    self.pragma(statement.tokens.first, subject.map_or(span, |it| self.span(it.tokens)));
+                    let governs = |&at: &usize| self.out[at].pragma.as_ref().is_some_and(|it| it.takes_a_statement());
+                    directives.extend((start..self.out.len()).filter(governs));
                 }
-                let is_governed = follows_directive
-                    && !matches!(statement.kind, Syntax::Pragma(_))
-                    && !(matches!(statement.kind, Syntax::Loop { .. }) && is_loop_directive);
-                let mark =
-                    |text: &str| Statement::new(StatementKind::Pragma(text.to_owned()), span);
-                self.out.extend(is_governed.then(|| mark(regions::START)));
-                let result = self.statement(statement, span);
-                self.report(result);
-                self.out.extend(is_governed.then(|| mark(regions::END)));
-                let pragma = if let Syntax::Pragma(text) = statement.kind { text } else { "" };
-                follows_directive = concurrency::governs_next_statement(pragma);
-                is_loop_directive = concurrency::frees_next_loop(pragma);
-                if let Some(label) = label.take_if(|_| !matches!(statement.kind, Syntax::Pragma(_)))
-                {
-                    attach_label(&mut self.out[start..], label, span);
+                _ => {
+                    let start = self.out.len();
+                    self.governed_statement(statement, &std::mem::take(&mut directives), span);
+                    if let Some(label) = label.take() {
+                        attach_label(&mut self.out[start..], label, span);
+                    }
                 }
             }
         }
+    }
+
+    /// Translates `statement`, under the `directives` at some positions of the output.
+    fn governed_statement(&mut self, statement: &ast::Statement<'a>, directives: &[usize], span: Span) {
+        if self.callers.is_empty() {
+            self.lanes.clear();
+        }
+        let innermost = directives.last().and_then(|&at| self.out.get(at)?.pragma.as_ref());
+        let needs_block = innermost.is_some_and(|it| !it.frees_a_loop());
+        let mark = |text: &str| Statement::new(StatementKind::Pragma(text.to_owned()), span);
+        let start = self.out.len();
+        self.out.extend(needs_block.then(|| mark(pragmas::START)));
+        let result = self.statement(statement, span);
+        self.report(result);
+        self.out.extend(needs_block.then(|| mark(pragmas::END)));
+        directives.iter().rev().for_each(|&at| self.close_construct(at, start, statement.tokens));
     }
 
     /// The name of `statement`, if it is a label that some `goto` names.
@@ -142,7 +154,12 @@ impl<'a> Lowering<'_, 'a> {
 
     fn executable(&mut self, statement: &ast::Statement<'a>, span: Span) -> Result<()> {
         match &statement.kind {
-            Syntax::Empty | Syntax::Label(_) | Syntax::Declaration(..) => Ok(()),
+            Syntax::Empty if self.usage.text(statement.tokens.first).ends_with("_assert") => {
+                // It is not printed again, so what it may test is checked in its place.
+                (self.has_assertion, self.relies_on_types) = (true, true);
+                Ok(())
+            }
+            Syntax::Empty | Syntax::Label(_) | Syntax::Declaration(..) | Syntax::Pragma(_) => Ok(()),
             Syntax::Expression(expr) => self.full(expr, Self::effects),
             Syntax::Compound(list) => {
                 self.scoped(|this| this.statements(list));
@@ -152,6 +169,7 @@ impl<'a> Lowering<'_, 'a> {
                 self.if_statement(condition, [Some(then), otherwise.as_deref()], span)
             }
             Syntax::Loop { start, condition, step, body } => self.scoped(|this| {
+                this.mixes_declarations |= start.iter().any(|it| matches!(it.kind, Syntax::Declaration(..)));
                 start.iter().for_each(|start| this.statements(std::slice::from_ref(start)));
                 this.repeat(
                     Loop { before: condition.as_ref(), body, step: step.as_ref(), after: None },
@@ -177,33 +195,12 @@ impl<'a> Lowering<'_, 'a> {
                 }
                 self.jump(Jump::Return, span)
             }
-            Syntax::Pragma(text) => {
-                self.pragma(text, span);
-                Ok(())
-            }
             Syntax::Assembly => refuse(
                 "inline assembly is not read",
                 span,
                 "select the plain C version of this code with `-D`",
             ),
         }
-    }
-
-    fn pragma(&mut self, text: &str, span: Span) {
-        let lower = text.to_ascii_lowercase();
-        let words: Vec<_> = lower
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty())
-            .collect();
-        match words[..] {
-            ["scop" | "endscop"] => return,
-            ["hls", "dataflow", ..] => self.warn(
-                Diagnostic::new("`#pragma HLS dataflow` lets tasks overlap, so sequential figures are not safe buffer sizes", span)
-                    .with_help("the figures are bounds for any overlap within one call; a tool that overlaps calls doubles each channel"),
-            ),
-            _ => {}
-        }
-        self.emit(StatementKind::Pragma(text.to_owned()), span);
     }
 
     pub(super) fn statement_expression(&mut self, list: &[ast::Statement<'a>]) -> Result<Value> {

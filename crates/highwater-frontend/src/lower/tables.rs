@@ -82,6 +82,7 @@ impl<'a> Lowering<'_, 'a> {
         if names.iter().any(|own| {
             self.local(own).is_some()
                 || is_late(own)
+                || self.hiding.contains(own)
                 || self.frame.tags.iter().any(|(tag, _)| tag == own)
         }) {
             self.obstruct(
@@ -101,7 +102,7 @@ impl<'a> Lowering<'_, 'a> {
             if declaration.storage == Storage::Static { Scope::Static } else { Scope::Local };
         let mut home =
             Home::new(scope, site, declarator.token, self.span(Tokens::at(declarator.token)));
-        home.set_before = true;
+        (home.set_before, home.attributes) = (true, self.attributes_of(declaration, declarator));
         let is_state = !ty.innermost().is_const;
         let function = self.frame.function.unwrap_or(self.region.function);
         if is_state && !self.callers.is_empty() {

@@ -1,11 +1,11 @@
-//! C's types, and their sizes on the compiler's target.
+//! C's types, as the compiler's target has them.
 
 use std::rc::Rc;
 
-use highwater_model::{BinaryOp, Expr, Span, Type};
+use highwater_model::{Expr, Type};
 
 use super::names::Binding;
-use super::{Fault, Lowering, Result, invalid, refuse};
+use super::{Lowering, Result, invalid, refuse};
 use crate::make;
 use crate::syntax::ast::{self, Enumerator, Keywords, RecordSyntax, TypeSyntax};
 use crate::text::{Tokens, Unit};
@@ -18,6 +18,8 @@ pub struct CType {
     pub shape: Shape,
     pub is_const: bool,
     pub is_volatile: bool,
+    /// For a number, the name by which another target or other flags can change it.
+    pub target_name: Option<Rc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +40,11 @@ pub struct Record<'a> {
     /// Whether it is a union from highwater's own output, whose members never overwrite each
     /// other's live values, and so are variables of their own.
     pub is_arena: bool,
-    is_irregular: bool,
+    pub is_irregular: bool,
+    /// Its keyword.
+    pub token: usize,
+    /// A name for it that is valid where the kernel stands.
+    pub name: Option<String>,
     /// An anonymous member has an empty name.
     pub members: Vec<(&'a str, CType)>,
     is_complete: bool,
@@ -46,7 +52,7 @@ pub struct Record<'a> {
 
 impl From<Shape> for CType {
     fn from(shape: Shape) -> Self {
-        Self { shape, is_const: false, is_volatile: false }
+        Self { shape, is_const: false, is_volatile: false, target_name: None }
     }
 }
 
@@ -181,15 +187,24 @@ impl<'a> Lowering<'_, 'a> {
 
     fn resolve_parts(&mut self, syntax: &TypeSyntax<'a>) -> Result<CType> {
         Ok(match syntax {
-            TypeSyntax::Keywords(keywords) => self.platform.keyword_type(*keywords).into(),
+            TypeSyntax::Keywords(keywords) => {
+                let mut ty = CType::from(self.platform.keyword_type(*keywords));
+                let is_char = keywords.base == Some("char") && keywords.signed.is_none();
+                if let (Shape::Number(_, name), true) = (&ty.shape, is_char || keywords.longs == 1) {
+                    ty.target_name = Some(name.clone());
+                }
+                ty
+            }
+            TypeSyntax::Expanded(inner, tokens) => self.expanded_type(inner, *tokens)?,
             TypeSyntax::Named(name, token) => self.named_type(name, *token)?,
             TypeSyntax::Record(record) => self.record_type(record)?,
-            TypeSyntax::Enum(tag, Some(enumerators)) => {
-                let ty = self.enumeration(enumerators)?;
+            TypeSyntax::Enum { tag, enumerators: Some(enumerators), token } => {
+                let usual = self.enumerators(enumerators)?;
+                let ty = self.enumeration(*tag, *token, usual);
                 self.frame.tags.extend(tag.map(|tag| (tag, ty.clone())));
                 ty
             }
-            TypeSyntax::Enum(tag, None) => match tag.and_then(|tag| self.tagged(tag)) {
+            TypeSyntax::Enum { tag, .. } => match tag.and_then(|tag| self.tagged(tag)) {
                 Some(ty) => ty?,
                 None => Shape::Unread("an enumeration that is not defined").into(),
             },
@@ -210,6 +225,57 @@ impl<'a> Lowering<'_, 'a> {
             }
             TypeSyntax::Unread(what) => Shape::Unread(what).into(),
         })
+    }
+
+    /// Declares the tags and the enumerators of `syntax`, whose type is not needed.
+    pub(super) fn declare_tags(&mut self, syntax: &TypeSyntax<'a>) -> Result<()> {
+        match syntax {
+            TypeSyntax::Enum { tag, enumerators: Some(all), .. }
+                if tag.is_none() || self.frame.scopes.is_empty() =>
+            {
+                self.enumerators(all).map(drop)
+            }
+            _ => self.resolve(syntax).map(drop),
+        }
+    }
+
+    /// A type that a macro makes keeps the macro's name.
+    fn expanded_type(&mut self, inner: &TypeSyntax<'a>, tokens: Tokens) -> Result<CType> {
+        let mut ty = self.resolve(inner)?;
+        let outermost = self.outline.unit.names_for(tokens, self.region.tokens.end).last();
+        if let (Shape::Number(_, name), Some(made), false) = (&mut ty.shape, outermost, ty.is_const) {
+            *name = made.name.into();
+            if !made.is_system {
+                self.make_settable(&mut ty);
+            }
+        }
+        Ok(ty)
+    }
+
+    /// Notes that flags can give the name of `ty` another meaning.
+    pub(super) fn make_settable(&mut self, ty: &mut CType) {
+        let Shape::Number(number, name) = &ty.shape else { return };
+        let is_char = ty.target_name.as_deref() == Some("char");
+        self.settable_types.entry(name.clone()).or_insert((*number, is_char));
+        ty.target_name = Some(name.clone());
+    }
+
+    /// `keyword tag`, if the kernel can name so the type that is defined at `token`.
+    fn tag_in_sight(&self, tag: Option<&str>, token: usize) -> Option<String> {
+        let is_in_sight = token < self.region.tokens.first && self.outline.function_around(token).is_none();
+        tag.filter(|_| is_in_sight).map(|tag| format!("{} {tag}", self.usage.text(token)))
+    }
+
+    /// The type that the compiler gives the enumeration at `token`.
+    fn enumeration(&self, tag: Option<&str>, token: usize, usual: Type) -> CType {
+        let measure = self.outline.unit.measure(token);
+        let measured = measure.and_then(|it| Some(Type::Int { bits: u8::try_from(8 * it.bytes).ok()?, signed: it.is_signed }));
+        let mut ty = CType::number(measured.unwrap_or(usual));
+        if let (Shape::Number(_, name), Some(tagged)) = (&mut ty.shape, self.tag_in_sight(tag, token)) {
+            *name = tagged.into();
+        }
+        ty.target_name = Some(format!("enum {}", tag.map_or(token.to_string(), str::to_owned)).into());
+        ty
     }
 
     /// The type of a parameter, whose outermost extent means nothing.
@@ -275,6 +341,8 @@ impl<'a> Lowering<'_, 'a> {
                 is_union,
                 is_arena: syntax.tag.is_some_and(|tag| tag.starts_with("highwater_arena")),
                 is_irregular,
+                token: syntax.token,
+                name: self.tag_in_sight(syntax.tag, syntax.token),
                 members: Vec::new(),
                 is_complete: false,
             });
@@ -291,8 +359,8 @@ impl<'a> Lowering<'_, 'a> {
         Ok(ty)
     }
 
-    /// Binds the enumerators, and returns the type that gcc and clang give the enumeration.
-    fn enumeration(&mut self, enumerators: &[Enumerator<'a>]) -> Result<CType> {
+    /// Binds the enumerators, and returns the type that the enumeration has on most targets.
+    fn enumerators(&mut self, enumerators: &[Enumerator<'a>]) -> Result<Type> {
         let (mut next, mut least, mut greatest) = (0, 0, 0);
         for enumerator in enumerators {
             let span = self.span(Tokens::at(enumerator.token));
@@ -303,18 +371,23 @@ impl<'a> Lowering<'_, 'a> {
             let mut constant =
                 make::int(value, ty.unwrap_or(Type::Int { bits: 64, signed: false }), span);
             if self.frame.scopes.is_empty() {
-                if enumerator.token < self.region.tokens.first {
+                if enumerator.token < self.region.tokens.first && !self.is_hidden(enumerator.name) {
                     constant =
                         self.named_constant(enumerator.name, constant, given.is_some(), true);
                 }
                 self.globals.insert(enumerator.name, Binding::Constant(constant));
             } else {
+                // Its name is not printed, so what it follows from must be checked.
+                if let Some(given) = given.as_ref().filter(|_| enumerator.token >= self.region.tokens.first || !self.callers.is_empty()) {
+                    make::pinned_value(&mut self.done.kernel, given);
+                    self.relies_on_types = true;
+                }
                 self.bind(enumerator.name, Binding::Constant(constant));
             }
             (next, least, greatest) = (value + 1, value.min(least), value.max(greatest));
         }
         let bits = if least < i32::MIN.into() || greatest > u32::MAX.into() { 64 } else { 32 };
-        Ok(CType::number(Type::Int { bits, signed: least < 0 }))
+        Ok(Type::Int { bits, signed: least < 0 })
     }
 
     /// The value of what C requires to be a constant.
@@ -329,51 +402,6 @@ impl<'a> Lowering<'_, 'a> {
             },
             Ok,
         )
-    }
-
-    pub(super) fn size_of(&self, ty: &CType, span: Span) -> Result<Expr> {
-        if let Shape::Array(element, Some(extent)) = &ty.shape {
-            let extent = make::located((**extent).clone(), span);
-            return Ok(make::binary(BinaryOp::Multiply, extent, self.size_of(element, span)?));
-        }
-        let size =
-            self.layout(ty).map(|(size, _)| make::int(size, self.platform.size_type(), span));
-        size.ok_or_else(|| {
-            let diagnostic =
-                highwater_model::Diagnostic::new("the size of this type is not known", span);
-            Fault::from(diagnostic.with_help("write the number in its place"))
-        })
-    }
-
-    /// The size and the alignment.
-    pub(super) fn layout(&self, ty: &CType) -> Option<(i128, i128)> {
-        let pointer = i128::from(self.platform.pointer_bytes);
-        match &ty.shape {
-            Shape::Void => Some((1, 1)),
-            Shape::Number(Type::Opaque { bytes }, _) => Some(((*bytes).into(), (bytes / 2).into())),
-            Shape::Number(ty, _) => Some((ty.bytes().into(), ty.bytes().into())),
-            Shape::Pointer(_) => Some((pointer, pointer)),
-            Shape::Array(element, extent) => {
-                let (size, alignment) = self.layout(element)?;
-                let size = size.checked_mul(extent.as_ref()?.constant(&self.done.kernel)?)?;
-                (size < 1 << 64).then_some((size, alignment))
-            }
-            Shape::Record(id) if !self.records[*id].is_irregular => {
-                let round = |size: i128, to: i128| (size + to - 1) / to * to;
-                let (mut size, mut alignment) = (0, 1);
-                for (_, member) in &self.records[*id].members {
-                    let (own, aligned) = self.layout(member)?;
-                    size = if self.records[*id].is_union {
-                        size.max(own)
-                    } else {
-                        round(size, aligned) + own
-                    };
-                    alignment = aligned.max(alignment);
-                }
-                Some((round(size, alignment), alignment))
-            }
-            _ => None,
-        }
     }
 
     /// The positions that lead to member `name`, through any anonymous members, and its type.

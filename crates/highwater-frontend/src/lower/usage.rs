@@ -16,7 +16,7 @@ impl<'a> Index<'a> {
         Self { unit, places: OnceCell::new() }
     }
 
-    fn text(&self, index: usize) -> &'a str {
+    pub fn text(&self, index: usize) -> &'a str {
         self.unit.tokens.get(index).map_or("", |token| token.text)
     }
 
@@ -59,29 +59,57 @@ impl<'a> Index<'a> {
                 return self.text(before) != "sizeof"
                     && self.text(before.wrapping_sub(1)) != "sizeof";
             }
-            let mut depth = 0_usize;
-            loop {
-                depth += usize::from(self.text(after) == "[");
-                depth -= usize::from(self.text(after) == "]");
-                after += 1;
-                if depth == 0 || after >= self.unit.tokens.len() {
-                    break;
-                }
-            }
+            after = self.after_brackets(after);
         }
         while self.text(before) == "(" && self.text(after) == ")" {
             (before, after) = (before.wrapping_sub(1), after + 1);
         }
         let (previous, next) = (self.text(before), self.text(after));
-        let follows_operand = self.unit.tokens.get(before.wrapping_sub(1)).is_some_and(|token| {
-            matches!(token.kind, Kind::Word | Kind::Number) && token.text != "return"
-                || token.text == "]"
-        });
         let assigns = next.ends_with('=') && !matches!(next, "==" | "!=" | "<=" | ">=");
         let is_pointee = matches!(next, "[" | "->");
         assigns && previous != "*"
             || matches!(next, "++" | "--")
             || !is_pointee
-                && (matches!(previous, "++" | "--") || previous == "&" && !follows_operand)
+                && (matches!(previous, "++" | "--") || self.takes_address(before))
+    }
+
+    /// Whether `token` is an `&` with one operand.
+    pub fn takes_address(&self, token: usize) -> bool {
+        let follows_operand = self.unit.tokens.get(token.wrapping_sub(1)).is_some_and(|token| {
+            matches!(token.kind, Kind::Word | Kind::Number) && token.text != "return"
+                || token.text == "]"
+        });
+        self.text(token) == "&" && !follows_operand
+    }
+
+    /// The token after the bracket that closes the one at `open`.
+    pub fn after_brackets(&self, open: usize) -> usize {
+        let mut depth = 0_usize;
+        let rest = self.unit.tokens.get(open..).unwrap_or_default();
+        let close = rest.iter().position(|token| {
+            depth += usize::from(matches!(token.text, "(" | "[" | "{"));
+            depth = depth.saturating_sub(matches!(token.text, ")" | "]" | "}").into());
+            depth == 0
+        });
+        close.map_or(self.unit.tokens.len() - 1, |close| open + close + 1)
+    }
+
+    /// The callee of the innermost call with `token` in an argument that assigns nothing, and the
+    /// position of that argument.
+    pub fn argument_around(&self, token: usize) -> Option<(usize, usize)> {
+        let (mut depth, mut position) = (0_usize, 0);
+        for at in (1..token).rev() {
+            match self.text(at) {
+                ";" | "{" | "}" => return None,
+                ")" | "]" => depth += 1,
+                "(" | "[" if depth > 0 => depth -= 1,
+                "(" if self.unit.tokens[at - 1].kind == Kind::Word => return Some((at - 1, position)),
+                "(" => position = 0,
+                "," if depth == 0 => position += 1,
+                "=" if position == 0 => return None,
+                _ => {}
+            }
+        }
+        None
     }
 }

@@ -76,7 +76,13 @@ pub enum TypeSyntax<'a> {
     /// A typedef's name, and its token.
     Named(&'a str, usize),
     Record(Rc<RecordSyntax<'a>>),
-    Enum(Option<&'a str>, Option<Vec<Enumerator<'a>>>),
+    Enum {
+        tag: Option<&'a str>,
+        enumerators: Option<Vec<Enumerator<'a>>>,
+        token: usize,
+    },
+    /// Keywords or a typedef's name that a macro makes, with their tokens.
+    Expanded(Rc<Self>, Tokens),
     TypeOf(Expr<'a>),
     Qualified {
         inner: Rc<Self>,

@@ -56,6 +56,7 @@ impl<'a> Parser<'a, '_> {
             "constexpr" if self.unit.is_cpp => Specifier::Const,
             "volatile" | "__volatile" | "__volatile__" | "_Atomic" => Specifier::Volatile,
             "auto" if self.unit.is_cpp => return None,
+            "thread_local" if self.unit.is_cpp => Specifier::Ignored,
             "auto" | "register" | "inline" | "__inline" | "__inline__" | "_Noreturn"
             | "restrict" | "__restrict" | "__restrict__" | "_Thread_local" | "__thread" => {
                 Specifier::Ignored
@@ -118,6 +119,7 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn specifiers(&mut self) -> Result<Specifiers<'a>> {
         let (mut storage, mut keywords, mut named) = (Storage::Automatic, None, None);
         let (mut is_const, mut is_volatile, mut is_pure, first) = (false, false, false, self.at);
+        let mut words: Option<Tokens> = None;
         loop {
             while self.at > first && self.eat("#") {}
             self.eat("__extension__");
@@ -133,6 +135,7 @@ impl<'a> Parser<'a, '_> {
                 Some(Specifier::Ignored) => {}
                 Some(Specifier::Base | Specifier::Modifier) => {
                     add_keyword(keywords.get_or_insert_default(), self.peek(0));
+                    words.get_or_insert(Tokens::at(self.at)).end = self.at + 1;
                 }
                 Some(compound) => {
                     named = Some(self.nested(|this| match compound {
@@ -144,6 +147,7 @@ impl<'a> Parser<'a, '_> {
                 }
                 None if named.is_none() && keywords.is_none() && self.starts_type(0) => {
                     named = Some(Rc::new(TypeSyntax::Named(self.peek(0), self.at)));
+                    words = Some(Tokens::at(self.at));
                 }
                 None => break,
             }
@@ -157,6 +161,11 @@ impl<'a> Parser<'a, '_> {
         }
         let ty =
             named.unwrap_or_else(|| Rc::new(TypeSyntax::Keywords(keywords.unwrap_or_default())));
+        let is_made = |words: &Tokens| {
+            let token = &self.unit.tokens[words.first];
+            token.span.is_known() && !token.is_written
+        };
+        let ty = words.filter(is_made).map_or(ty.clone(), |it| Rc::new(TypeSyntax::Expanded(ty, it)));
         Ok(Specifiers { storage, ty: qualified(ty, is_const, is_volatile), is_pure })
     }
 
@@ -210,6 +219,7 @@ impl<'a> Parser<'a, '_> {
             let mut inside = self.unit.tokens[token..self.at].iter();
             is_irregular |=
                 inside.any(|token| matches!(token.text, ":" | "__attribute__" | "_Alignas"));
+            is_irregular |= self.unit.pragmas.range(..self.at).any(|it| it.1.starts_with("pack"));
         }
         let record = RecordSyntax { is_union, tag, members, is_irregular, token };
         Ok(Rc::new(TypeSyntax::Record(Rc::new(record))))
@@ -234,11 +244,12 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn enumeration(&mut self) -> Result<Type<'a>> {
+        let token = self.at;
         self.take();
         self.attributes()?;
         let tag = self.tag();
         if !self.eat("{") {
-            return Ok(Rc::new(TypeSyntax::Enum(tag, None)));
+            return Ok(Rc::new(TypeSyntax::Enum { tag, enumerators: None, token }));
         }
         let mut enumerators = Vec::new();
         while !self.eat("}") {
@@ -250,7 +261,7 @@ impl<'a> Parser<'a, '_> {
                 self.expect(",")?;
             }
         }
-        Ok(Rc::new(TypeSyntax::Enum(tag, Some(enumerators))))
+        Ok(Rc::new(TypeSyntax::Enum { tag, enumerators: Some(enumerators), token }))
     }
 
     pub(super) fn type_name(&mut self) -> Result<Type<'a>> {

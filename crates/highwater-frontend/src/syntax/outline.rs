@@ -60,6 +60,8 @@ pub struct Outline<'a> {
     pub unparsed: Vec<(Tokens, Diagnostic)>,
     function_names: HashMap<&'a str, usize>,
     first_tokens: HashMap<&'a str, usize>,
+    /// The tokens of the names that are declared at file scope.
+    declarators: HashSet<usize>,
     typedefs: HashSet<&'a str>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Outline<'a> {
             unparsed: Vec::new(),
             function_names: HashMap::new(),
             first_tokens: HashMap::new(),
+            declarators: HashSet::new(),
             typedefs: HashSet::new(),
         };
         let (mut at, mut open_linkages) = (0, 0_usize);
@@ -105,6 +108,7 @@ impl<'a> Outline<'a> {
         self.add_tags(&declaration.base);
         for (position, declarator) in declaration.declarators.iter().enumerate() {
             self.first_tokens.entry(declarator.name).or_insert(declarator.token);
+            self.declarators.insert(declarator.token);
             if declaration.storage == Storage::Typedef {
                 self.typedefs.insert(declarator.name);
             }
@@ -146,7 +150,7 @@ impl<'a> Outline<'a> {
                 }
                 record.tag
             }
-            TypeSyntax::Enum(tag, Some(enumerators)) => {
+            TypeSyntax::Enum { tag, enumerators: Some(enumerators), .. } => {
                 for enumerator in enumerators {
                     self.globals.insert(enumerator.name, Global::Enumerator(ty.clone()));
                 }
@@ -180,6 +184,25 @@ impl<'a> Outline<'a> {
     pub fn call_at(&self, caller: &Function<'a>, token: usize) -> Option<Expr<'a>> {
         self.body_of(caller).ok()?;
         Parser::new(self.unit, &self.typedefs, token).unary().ok()
+    }
+
+    /// The operand that starts at `token`, up to a comma.
+    pub fn expression_at(&self, token: usize) -> Option<Expr<'a>> {
+        Parser::new(self.unit, &self.typedefs, token).assignment().ok()
+    }
+
+    pub fn statement_at(&self, token: usize) -> Option<Statement<'a>> {
+        Parser::new(self.unit, &self.typedefs, token).statement().ok()
+    }
+
+    pub fn function_around(&self, token: usize) -> Option<&Function<'a>> {
+        let next = self.functions.partition_point(|function| function.body.end <= token);
+        self.functions.get(next).filter(|function| function.body.first <= token)
+    }
+
+    /// Whether `token` is a name that is being declared at file scope.
+    pub fn is_declarator(&self, token: usize) -> bool {
+        self.declarators.contains(&token)
     }
 
     pub fn initializer(&self, tokens: Tokens) -> Result<Initializer<'a>> {

@@ -37,7 +37,7 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    fn statement(&mut self) -> Result<Statement<'a>> {
+    pub(super) fn statement(&mut self) -> Result<Statement<'a>> {
         let first = self.at;
         let kind = self.nested(Self::statement_kind)?;
         Ok(Statement { kind, tokens: self.since(first) })
@@ -58,6 +58,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn statement_kind(&mut self) -> Result<StatementKind<'a>> {
+        let first = self.at;
         self.attributes()?;
         Ok(match self.peek(0) {
             "#" if self.token(0).kind == Kind::Directive => StatementKind::Pragma(self.take()),
@@ -111,7 +112,10 @@ impl<'a> Parser<'a, '_> {
                     StatementKind::Label(label)
                 }
             }
-            _ if self.starts_declaration() => self.local_declaration()?,
+            _ if self.starts_declaration() => {
+                self.at = first;
+                self.local_declaration()?
+            }
             _ => {
                 self.expression_until(";")?.map_or(StatementKind::Empty, StatementKind::Expression)
             }

@@ -6,6 +6,7 @@ use highwater_model::Span;
 
 use super::lex::{Kind, Lexeme, Lexer};
 use super::macros::{Following, Macros, Piece, Predicted};
+use super::preprocess::Marker;
 
 /// The tokens `first..end` of the unit are all that a macro use expands to.
 #[derive(Clone, Copy)]
@@ -23,6 +24,44 @@ pub struct Aligner<'a> {
     open: Vec<(usize, usize)>,
     /// The line on which a prediction last failed, and its text.
     lost: Option<Span>,
+    /// The `#line` directives that may yet take effect.
+    renumberings: VecDeque<Renumbering<'a>>,
+    /// What the last of those to take effect has taken off each line's number.
+    shift: i64,
+}
+
+/// `#line number "name"`.
+struct Renumbering<'a> {
+    /// The line after it.
+    line: u32,
+    number: u32,
+    name: Option<&'a [u8]>,
+    /// The last line of code before it that no `#if` can leave out.
+    follows: u32,
+}
+
+fn renumberings(bytes: &[u8]) -> VecDeque<Renumbering<'_>> {
+    let (mut all, mut conditionals, mut follows) = (VecDeque::new(), 0_usize, 0);
+    let mut starts = bytes.split(|&byte| byte == b'#').map(<[u8]>::trim_ascii_start);
+    let may_have_one = starts.any(|rest| matches!(rest, [b'l', b'i', ..] | [b'0'..=b'9', ..]));
+    for lexeme in Lexer::new(bytes).take_while(|_| may_have_one) {
+        let rest = &bytes[lexeme.start + 1..lexeme.end];
+        let words: Vec<_> = Lexer::within_line(rest).map(|it| &rest[it.start..it.end]).collect();
+        match words[..] {
+            _ if lexeme.kind != Kind::Directive => {
+                follows = if conditionals == 0 { lexeme.line } else { follows };
+            }
+            [[b'i', b'f', ..], ..] => conditionals += 1,
+            [b"endif", ..] => conditionals = conditionals.saturating_sub(1),
+            [b"line", number, ref name @ ..] | [number, ref name @ ..] => {
+                let number = std::str::from_utf8(number).ok().and_then(|it| it.parse().ok());
+                let name = name.first().and_then(|quoted| quoted.get(1..quoted.len().max(2) - 1));
+                all.extend(number.map(|number| Renumbering { line: lexeme.line + 1, number, name, follows }));
+            }
+            [] => {}
+        }
+    }
+    all
 }
 
 struct Cursor<'a> {
@@ -65,7 +104,22 @@ impl<'a> Aligner<'a> {
     pub fn new(file: u32, bytes: &'a [u8]) -> Self {
         let mut lexer = Lexer::new(bytes);
         let source = Cursor { file, bytes, next: lexer.next(), lexer };
-        Self { source, expected: VecDeque::new(), open: Vec::new(), lost: None }
+        let (expected, open, lost, shift) = Default::default();
+        Self { source, expected, open, lost, renumberings: renumberings(bytes), shift }
+    }
+
+    /// The line of the file at which the output goes on after `marker`.
+    pub fn physical_line(&mut self, marker: &Marker<'_>) -> u32 {
+        let next = self.source.next.map_or(u32::MAX, |next| next.line);
+        let mut reached = self.renumberings.iter().take_while(|it| it.follows < next);
+        let is_its = |it: &Renumbering<'_>| {
+            it.number == marker.line && it.name.is_none_or(|name| name == marker.name.as_bytes())
+        };
+        if let Some(position) = reached.position(is_its) {
+            self.renumberings.drain(..position);
+            self.shift = i64::from(self.renumberings[0].line) - i64::from(marker.line);
+        }
+        u32::try_from(i64::from(marker.line) + self.shift).unwrap_or(marker.line)
     }
 
     /// The span of the pragma on `line`, and whether it is written there as a directive.

@@ -5,9 +5,11 @@ mod compile_commands;
 mod compiler;
 mod lex;
 mod macros;
+mod measure;
 mod preprocess;
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use align::{Aligner, Expansion};
@@ -55,7 +57,10 @@ pub struct Unit<'a> {
     /// Each `#define` and `#undef` of the user's, after the index of the token that follows it.
     pub directives: Vec<(usize, &'a str)>,
     pub is_cpp: bool,
-    sources: &'a [Vec<u8>],
+    /// The text of each pragma with its macros expanded, by its token.
+    pub pragmas: BTreeMap<usize, String>,
+    input: &'a Preprocessed,
+    measures: RefCell<HashMap<usize, Option<measure::Measure>>>,
     macros: Macros<'a>,
     /// Sorted by their tokens; of those with the same tokens, the innermost comes first.
     expansions: Vec<Expansion>,
@@ -67,7 +72,9 @@ impl<'a> Unit<'a> {
             tokens: Vec::new(),
             directives: Vec::new(),
             is_cpp: input.is_cpp,
-            sources: &input.sources,
+            pragmas: BTreeMap::new(),
+            input,
+            measures: RefCell::default(),
             macros: Macros::default(),
             expansions: Vec::new(),
         };
@@ -83,6 +90,9 @@ impl<'a> Unit<'a> {
                 {
                     aligners.insert(file, Aligner::new(file, &input.sources[file as usize]));
                 }
+                if let Some(aligner) = file.and_then(|file| aligners.get_mut(&file)) {
+                    line = aligner.physical_line(&marker);
+                }
                 continue;
             }
             let aligner = file.and_then(|file| aligners.get_mut(&file));
@@ -97,6 +107,7 @@ impl<'a> Unit<'a> {
                     let (span, is_written) = aligner.pragma(line);
                     let (kind, text) = (Kind::Directive, pragma.trim());
                     unit.tokens.push(Token { kind, text, span, is_written });
+                    unit.pragmas.insert(at, unit.macros.expand_pragma(text));
                 }
             } else {
                 unit.add_line(text, line, aligner);
@@ -143,13 +154,13 @@ impl<'a> Unit<'a> {
 
     /// The source text at `span`.
     pub fn source(&self, span: Span) -> Option<&'a str> {
-        let bytes = self.sources.get(span.file as usize)?;
+        let bytes = self.input.sources.get(span.file as usize)?;
         std::str::from_utf8(bytes.get(span.start as usize..span.end as usize)?).ok()
     }
 
-    /// The directives of the user's own file, each with its offset and its name.
-    pub fn written_directives(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let bytes = &self.sources[0][..];
+    /// The directives of one of the user's files, each with its offset and its name.
+    pub fn written_directives(&self, file: u32) -> impl Iterator<Item = (usize, &'a [u8])> {
+        let bytes = self.input.sources.get(file as usize).map_or(&[][..], Vec::as_slice);
         Lexer::new(bytes).filter(|lexeme| lexeme.kind == Kind::Directive).filter_map(|directive| {
             let rest = &bytes[directive.start + 1..directive.end];
             let name = Lexer::within_line(rest).next()?;
@@ -157,9 +168,27 @@ impl<'a> Unit<'a> {
         })
     }
 
+    /// Whether `span` is in one of several arms of an `#if`, so that flags can choose another.
+    pub fn has_alternative(&self, span: Span) -> bool {
+        let (start, mut open) = (span.start as usize, Vec::new());
+        span.is_known()
+            && self.written_directives(span.file).any(|(offset, name)| match name {
+                [b'i', b'f', ..] => {
+                    open.push((offset, false));
+                    false
+                }
+                [b'e', b'l', ..] => {
+                    open.last_mut().into_iter().for_each(|last| last.1 = true);
+                    false
+                }
+                b"endif" => open.pop().is_some_and(|(from, arms)| arms && (from..offset).contains(&start)),
+                _ => false,
+            })
+    }
+
     /// An `#if` or `#elif` of the user's that tests the value of the macro `name`.
     pub fn test_of(&self, name: &str) -> Option<Span> {
-        self.sources.iter().zip(0..).find_map(|(bytes, file)| {
+        self.input.sources.iter().zip(0..).find_map(|(bytes, file)| {
             let found = Lexer::new(bytes).filter(|lexeme| lexeme.kind == Kind::Directive).find(
                 |directive| {
                     let rest = &bytes[directive.start + 1..directive.end];
