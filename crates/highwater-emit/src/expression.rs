@@ -59,6 +59,11 @@ impl Names<'_> {
         self.same_value(expr).at_least(Level::Assignment)
     }
 
+    /// `expr` in brackets, unless it is one token or the like.
+    pub fn primary(&self, expr: &Expr) -> String {
+        self.same_value(expr).at_least(Level::Primary)
+    }
+
     pub fn place(&self, place: &Place) -> String {
         let mut parts = self.paths[place.variable.0].iter();
         let mut text = parts.next().cloned().unwrap_or_default();
@@ -82,17 +87,17 @@ impl Names<'_> {
         match &expr.kind {
             _ if !is_bare || self.bare_type(expr) == expr.ty => self.text(expr),
             ExprKind::Cast { operand, .. } => self.text(operand),
-            ExprKind::Int(value) => integer(*value, Type::INT),
+            ExprKind::Int(value) => self.integer(*value, Type::INT),
             _ => self.text(expr),
         }
     }
 
     fn keeps_value(&self, expr: &Expr) -> bool {
-        let own = match expr.kind {
+        let bare = match expr.kind {
             ExprKind::Int(value) => Some((value, value)),
             _ => self.bare_type(expr).range(),
         };
-        own.zip(expr.ty.range()).is_some_and(|(own, all)| all.0 <= own.0 && own.1 <= all.1)
+        bare.zip(expr.ty.range()).is_some_and(|(bare, all)| all.0 <= bare.0 && bare.1 <= all.1)
     }
 
     fn same_value(&self, expr: &Expr) -> Text {
@@ -128,7 +133,7 @@ impl Names<'_> {
             return Text(spelling.to_owned(), Level::Primary);
         }
         match &expr.kind {
-            ExprKind::Int(value) => integer(*value, expr.ty),
+            ExprKind::Int(value) => self.integer(*value, expr.ty),
             ExprKind::Literal(text) => Text(text.to_string(), Level::Primary),
             ExprKind::Size(size) if self.is_in_users_file => {
                 Text(self.kernel[*size].name.clone(), Level::Primary)
@@ -153,9 +158,13 @@ impl Names<'_> {
                 let condition = condition.at_least(level);
                 Text(format!("{condition} ? {then} : {otherwise}"), Level::Conditional)
             }
+            // C89 and C++ have no `_Bool`.
+            ExprKind::Cast { operand, written: None } if expr.ty == Type::Bool => {
+                Text(format!("!!{}", self.text(operand).at_least(Level::Prefix)), Level::Prefix)
+            }
             ExprKind::Cast { operand, written } => {
                 let written = written.as_deref();
-                match written.filter(|_| self.is_in_users_file).or(expr.ty.c_name()).or(written) {
+                match written.filter(|_| self.is_in_users_file).or(self.c_name(expr.ty)).or(written) {
                     Some(name) => {
                         let operand = self.text(operand).at_least(Level::Prefix);
                         Text(format!("({name}){operand}"), Level::Prefix)
@@ -170,7 +179,7 @@ impl Names<'_> {
                 Text(text, Level::Prefix)
             }
             ExprKind::Call { function, arguments, .. } => {
-                let arguments: Vec<_> = arguments.iter().map(|own| self.argument(own)).collect();
+                let arguments: Vec<_> = arguments.iter().map(|it| self.argument(it)).collect();
                 Text(format!("{function}({})", arguments.join(", ")), Level::Primary)
             }
             ExprKind::Address { place, .. } => {
@@ -234,7 +243,7 @@ impl Names<'_> {
             _ => true,
         };
         let first = match first {
-            Text(text, own) if own == level && chains => text,
+            Text(text, inner) if inner == level && chains => text,
             Text(text, _) if text.starts_with('!') && level >= Level::Bitwise => {
                 format!("({text})")
             }
@@ -243,26 +252,22 @@ impl Names<'_> {
         let space = if op == Op::Comma { "" } else { " " };
         Text(format!("{first}{space}{} {}", op.symbol(), second.at_least(operands)), level)
     }
-}
 
-fn integer(value: i128, ty: Type) -> Text {
-    let suffix = match ty.promoted() {
-        Type::Int { bits: 32, signed } => {
-            if signed {
-                ""
-            } else {
-                "u"
+    fn integer(&self, value: i128, ty: Type) -> Text {
+        let suffix = match (ty.promoted(), self.lacks_long_long()) {
+            (Type::Int { bits: 32, signed: true }, _) => "",
+            (Type::Int { bits: 32, signed: false }, _) => "u",
+            (Type::Int { signed: true, .. }, true) => "L",
+            (Type::Int { signed: true, .. }, false) => "LL",
+            (_, true) => "UL",
+            (_, false) => "ULL",
+        };
+        match ty.promoted().range() {
+            Some((least, _)) if value == least && least < 0 => {
+                Text(format!("{}{suffix} - 1", value + 1), Level::Sum)
             }
-        }
-        Type::Int { signed: true, .. } => "LL",
-        _ => "ULL",
-    };
-    match ty.promoted().range() {
-        Some((least, _)) if value == least && least < 0 => {
-            Text(format!("{}{suffix} - 1", value + 1), Level::Sum)
-        }
-        _ => {
-            Text(format!("{value}{suffix}"), if value < 0 { Level::Prefix } else { Level::Primary })
+            _ if value < 0 => Text(format!("{value}{suffix}"), Level::Prefix),
+            _ => Text(format!("{value}{suffix}"), Level::Primary),
         }
     }
 }

@@ -61,6 +61,18 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &str> {
     words.filter_map(|(_, range)| std::str::from_utf8(&text[range]).ok())
 }
 
+/// As [`words`], without those of directives, which a compiler may ignore.
+pub fn code_words(text: &[u8]) -> impl Iterator<Item = &str> {
+    let mut directive_end = 0;
+    tokens(text).filter_map(move |(class, range)| {
+        if text[range.clone()] == *b"#" {
+            directive_end = range.start + line_length(&text[range.start..], None);
+        }
+        let is_word = class == Class::Word && range.start >= directive_end;
+        std::str::from_utf8(&text[range]).ok().filter(|_| is_word)
+    })
+}
+
 /// Whether two texts differ only in spacing, comments, brackets and the side of a `++` or `--`.
 pub fn are_alike(first: &[u8], second: &[u8]) -> bool {
     fn essence(text: &[u8]) -> Vec<&[u8]> {

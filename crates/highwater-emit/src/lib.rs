@@ -1,6 +1,6 @@
 //! Prints a highwater model as C.
 //!
-//! [`rewrite_file`] splices a kernel into the file that it was read from, [`testbench`] writes a
+//! [`rewrite`] splices a kernel into the file that it was read from, [`testbench`] writes a
 //! program that compares the two versions, and [`print_kernel`] writes a file for a model that has
 //! none.
 //!
@@ -20,18 +20,23 @@
 //! ```
 
 mod body;
+mod checks;
 mod declarations;
 mod expression;
 mod lex;
 mod names;
 mod page;
+mod pragmas;
+mod proof;
 mod scopes;
 mod splice;
 mod standalone;
+mod storage;
 mod testbench;
 
 use highwater_model::{Expr, Kernel};
-pub use splice::{Original, function, rewrite_file};
+pub use splice::{Original, Rewritten, function, rewrite, rewrite_file};
+pub use storage::Footprint;
 pub use standalone::print_kernel;
 pub use testbench::testbench;
 

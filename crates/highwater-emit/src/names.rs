@@ -2,13 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use highwater_model::pragma::{Meaning, Word};
 use highwater_model::{ControlId, Expr, ExprKind, Kernel, Site, Span, Variable};
 
 use crate::lex;
+use crate::scopes::Object;
 
 const KEYWORDS: &str = "auto break case char const continue default do double else enum extern \
     float for goto if inline int long register restrict return short signed sizeof static struct \
-    switch typedef union unsigned void volatile while";
+    switch typedef union unsigned void volatile while and asm bool catch class compl delete \
+    explicit export false friend mutable namespace new not operator or private protected public \
+    template this throw true try typeid typename typeof using virtual xor";
 
 #[derive(Clone)]
 pub struct Names<'k> {
@@ -25,7 +29,7 @@ pub struct Names<'k> {
 
 /// Whether the text around the kernel declares `variable` as it is needed.
 pub fn is_declared_outside(variable: &Variable) -> bool {
-    let site = variable.declaration.as_ref().map(|own| &own.site);
+    let site = variable.declaration.as_ref().map(|it| &it.site);
     variable.is_as_declared() && matches!(site, Some(Site::Shared | Site::Exclusive { .. }))
 }
 
@@ -40,6 +44,21 @@ pub fn kept_text(variable: &Variable) -> Option<(&str, &str)> {
 /// The name of the declared object that `variable` is, or is a member of.
 pub fn root(variable: &Variable) -> Option<&str> {
     lex::words(variable.declaration.as_ref()?.path.first()?.as_bytes()).next()
+}
+
+/// Whether the kernel's text declares `variable` for the code after it, which knows it by name.
+pub fn is_exposed(kernel: &Kernel, variable: &Variable) -> bool {
+    let (span, text) = (variable.span, kernel.span);
+    variable.visible_after
+        && span.file == text.file
+        && (text.start..text.end).contains(&span.start)
+        && variable.declaration.as_ref().is_some_and(|it| it.blocks.is_empty())
+        && root(variable).is_some_and(|name| kernel.surroundings.hiding.iter().any(|it| it == name))
+}
+
+/// The constant pointer that `line`, one of the kernel's aliases, declares.
+pub fn alias_in(line: &str) -> Option<&str> {
+    lex::words(line.rsplit_once("*const ")?.1.as_bytes()).next()
 }
 
 /// `name` with whatever no identifier holds made into underscores.
@@ -63,7 +82,7 @@ fn plain_path(name: String, variable: &Variable) -> Vec<String> {
 impl<'k> Names<'k> {
     /// The model's own names, which need not be distinct or valid in C.
     pub fn as_in_model(kernel: &'k Kernel) -> Self {
-        let paths = kernel.variables.iter().map(|own| plain_path(own.name.clone(), own));
+        let paths = kernel.variables.iter().map(|it| plain_path(it.name.clone(), it));
         Self {
             kernel,
             paths: paths.collect(),
@@ -90,23 +109,25 @@ impl<'k> Names<'k> {
                     let arena = shared_name(&mut names, (Span::default(), Some(arena)), arena);
                     plain_path(format!("{arena}.{}", identifier(&variable.name)), variable)
                 }
-                (Some(own), _) if is_declared_outside(variable) => own.path.clone(),
-                (Some(own), _) if kept_text(variable).is_some() => {
+                (Some(written), _) if is_declared_outside(variable) || is_exposed(kernel, variable) => {
+                    written.path.clone()
+                }
+                (Some(written), _) if kept_text(variable).is_some() => {
                     let new = shared_name(&mut names, (variable.span, None), old);
-                    let mut path = own.path.clone();
+                    let mut path = written.path.clone();
                     path[0] = path[0].replacen(old, &new, 1);
                     path
                 }
-                (Some(own), _) if matches!(own.site, Site::Exclusive { .. }) => {
+                (Some(written), _) if matches!(written.site, Site::Exclusive { .. }) => {
                     plain_path(old.to_owned(), variable)
                 }
-                (Some(own), _) if own.site == Site::Shared => {
+                (Some(written), _) if written.site == Site::Shared => {
                     plain_path(names.claim(&format!("{}_local", variable.name)), variable)
                 }
                 _ => plain_path(names.claim(&variable.name), variable),
             };
             if declared
-                .is_some_and(|own| !variable.is_as_declared() || own.path != names.paths[index])
+                .is_some_and(|written| !variable.is_as_declared() || written.path != names.paths[index])
             {
                 names.changed.insert(old);
             }
@@ -119,6 +140,13 @@ impl<'k> Names<'k> {
         let mut texts = vec![KEYWORDS];
         texts.extend(kernel.sizes.iter().map(|size| size.name.as_str()));
         for statement in &kernel.body {
+            statement.walk(&mut |inner| {
+                let words = inner.pragma.iter().flat_map(|pragma| pragma.words());
+                let is_foreign = |word: &&Word| {
+                    matches!(word.meaning, Meaning::Name | Meaning::Object { is_outer: true, .. })
+                };
+                texts.extend(words.filter(is_foreign).map(|word| word.text.as_str()));
+            });
             statement.walk_expressions(&mut |part| match &part.kind {
                 ExprKind::Call { function: text, .. }
                 | ExprKind::Literal(text)
@@ -130,12 +158,13 @@ impl<'k> Names<'k> {
         if self.is_in_users_file {
             let surroundings = &kernel.surroundings;
             let around = surroundings.reserved.iter().chain(&surroundings.mentions);
+            let around = around.chain(&surroundings.hiding);
             texts.extend(around.map(String::as_str));
-            texts.extend(kernel.variables.iter().filter_map(|own| own.type_name.as_deref()));
-            texts.extend(kernel.controls.iter().filter_map(|own| own.type_name.as_deref()));
-            let outer = kernel.variables.iter().filter(|own| is_declared_outside(own));
+            texts.extend(kernel.variables.iter().filter_map(|it| it.type_name.as_deref()));
+            texts.extend(kernel.controls.iter().filter_map(|it| it.type_name.as_deref()));
+            let outer = kernel.variables.iter().filter(|it| is_declared_outside(it));
             texts.extend(outer.filter_map(root));
-            let outer = kernel.controls.iter().filter(|control| control.declared_outside);
+            let outer = kernel.controls.iter().filter(|it| it.declared_outside || it.visible_after);
             texts.extend(outer.map(|control| control.name.as_str()));
         }
         let words = texts.into_iter().flat_map(|text| lex::words(text.as_bytes()));
@@ -144,27 +173,42 @@ impl<'k> Names<'k> {
 
     /// `wanted`, or the like with a number, which is then taken.
     pub fn claim(&mut self, wanted: &str) -> String {
+        self.claim_where(wanted, |_| true)
+    }
+
+    fn claim_where(&mut self, wanted: &str, fits: impl Fn(&str) -> bool) -> String {
         let stem = identifier(wanted);
         let numbered = (2_u64..).map(|number| format!("{stem}_{number}"));
         let mut candidates = std::iter::once(stem.clone()).chain(numbered);
-        let name = candidates.find(|name| !self.taken.contains(name)).unwrap_or_default();
+        let name = candidates.find(|it| !self.taken.contains(it) && fits(it)).unwrap_or_default();
         self.taken.insert(name.clone());
         name
     }
 
-    pub fn open_control(&mut self, control: ControlId) {
-        self.controls[control.0] = self.claim(&self.kernel[control].name);
+    /// Gives `control` a free name that `fits`. One that later code reads keeps the user's.
+    pub fn open_control(&mut self, control: ControlId, fits: impl Fn(&str) -> bool) {
+        if !(self.is_in_users_file && self.kernel[control].visible_after) {
+            self.controls[control.0] = self.claim_where(&self.kernel[control].name, fits);
+        }
     }
 
     pub fn close_control(&mut self, control: ControlId) {
         self.taken.remove(&self.controls[control.0]);
     }
 
+    /// The name that a compiler looks up to reach `object`.
+    pub fn first_word(&self, object: Object) -> &str {
+        match object {
+            Object::Control(id) => &self.controls[id.0],
+            Object::Variable(id) => lex::words(self.paths[id.0][0].as_bytes()).next().unwrap_or(""),
+        }
+    }
+
     /// The user's text for `expr`, if every name that it can use still means the same.
     pub fn spelling<'e>(&self, expr: &'e Expr) -> Option<&'e str> {
         let spelling = expr.spelling.as_deref().filter(|_| self.is_in_users_file)?;
         let is_renamed = expr.any(&mut |part| match (&part.kind, part.place()) {
-            (ExprKind::Control(own), _) => self.controls[own.0] != self.kernel[*own].name,
+            (ExprKind::Control(id), _) => self.controls[id.0] != self.kernel[*id].name,
             (_, Some(place)) => {
                 root(&self.kernel[place.variable]).is_none_or(|name| self.changed.contains(name))
             }

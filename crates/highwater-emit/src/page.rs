@@ -70,6 +70,11 @@ impl<'s> Page<'s> {
         self.text.extend(text.as_ref());
     }
 
+    /// Puts the lines of `other` at `offset` of the text.
+    pub fn insert(&mut self, offset: usize, other: Self) {
+        self.text.splice(offset..offset, other.text);
+    }
+
     pub fn blank_line(&mut self) {
         self.text.extend(self.newline);
     }
@@ -86,7 +91,7 @@ impl<'s> Page<'s> {
 
     /// Prints the comments that stand before `offset`.
     pub fn comments_before(&mut self, offset: usize) {
-        while let Some(comment) = self.comments.front().filter(|own| own.start < offset).cloned() {
+        while let Some(comment) = self.comments.front().filter(|next| next.start < offset).cloned() {
             self.comments.pop_front();
             self.keep_gap(comment.start);
             self.line(self.source(comment));

@@ -3,12 +3,32 @@
 
 use std::collections::BTreeSet;
 
+use highwater_model::pragma::{Family, Operand};
 use highwater_model::{ControlId, Expr, ExprKind, Kernel, Statement, StatementKind, VariableId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Object {
     Variable(VariableId),
     Control(ControlId),
+}
+
+impl Object {
+    /// What `expr` itself reads or writes.
+    pub fn of(expr: &Expr) -> Option<Self> {
+        match expr.kind {
+            ExprKind::Control(control) => Some(Self::Control(control)),
+            _ => expr.place().map(|place| Self::Variable(place.variable)),
+        }
+    }
+}
+
+impl From<Operand> for Object {
+    fn from(operand: Operand) -> Self {
+        match operand {
+            Operand::Variable(id) => Self::Variable(id),
+            Operand::Control(id) => Self::Control(id),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -62,6 +82,13 @@ impl Usage {
             _ => None,
         };
         statement.expressions().for_each(|expr| self.expression(expr));
+        if let Some(pragma) = &statement.pragma {
+            pragma.values().for_each(|value| self.expression(value));
+            // What an `HLS` pragma is about must be declared before it.
+            let named = pragma.words().flat_map(|word| word.parts()).map(|&it| Object::from(it));
+            let named = named.filter(|it| pragma.family == Family::Hls && !self.open.contains(it));
+            self.unscoped.extend(named);
+        }
         match &statement.kind {
             StatementKind::While { body, .. } | StatementKind::Block(_, body) => self.scope(body),
             StatementKind::If { then, otherwise, .. } => {
@@ -75,11 +102,7 @@ impl Usage {
 
     fn expression(&mut self, expr: &Expr) {
         expr.walk(&mut |part| {
-            let object = match (&part.kind, part.place()) {
-                (ExprKind::Control(control), _) => Object::Control(*control),
-                (_, Some(place)) => Object::Variable(place.variable),
-                _ => return,
-            };
+            let Some(object) = Object::of(part) else { return };
             self.accessed.insert(object);
             if !matches!(part.kind, ExprKind::Assign { op: None, .. }) {
                 self.read.insert(object);

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
-use highwater_model::{Cause, ControlId, Diagnostic, Kernel, Refusal, Site, Span};
+use highwater_model::{
+    Cause, ControlId, Diagnostic, Kernel, Refusal, Site, Span, Surroundings, VariableId,
+};
 
 use crate::body::Printer;
-use crate::lex;
 use crate::names::{self, Names};
 use crate::page::{self, Page};
 use crate::scopes::{Object, Usage};
+use crate::storage::{self, Allocation, Baseline, Footprint};
+use crate::{checks, lex, pragmas};
 
 /// A file, and the kernel that was read from it.
 #[derive(Clone, Copy, Debug)]
@@ -56,12 +59,32 @@ fn stale() -> Refusal {
     Refusal::new(Cause::Kernel, "the kernel was not read from this text", Span::default())
 }
 
+/// A rewritten file, with what its user should know of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rewritten {
+    /// The whole file.
+    pub text: Vec<u8>,
+    /// The pragmas that are dropped, and the storage that has moved.
+    pub warnings: Vec<Diagnostic>,
+    /// What the original kernel takes.
+    pub before: Footprint,
+    /// What the new one takes.
+    pub after: Footprint,
+}
+
+/// The text of [`rewrite`].
+pub fn rewrite_file(original: Original<'_>, kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
+    Ok(rewrite(original, kernel)?.text)
+}
+
 /// The user's whole file, with `kernel` in the place of the original one.
 ///
 /// Every comment is kept, and so is the text of each outermost loop that has not changed. Sizes
 /// that are [pinned](highwater_model::Size::pinned) are checked: at compile time if they are
-/// known then, and else by a trap.
-pub fn rewrite_file(original: Original<'_>, kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
+/// known then, and else by a trap. What was static stays static. New arrays are automatic until
+/// the stack has grown by 1 KiB, and then static, unless each thread needs its copy.
+pub fn rewrite(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Refusal> {
     let region = original.region()?;
     let mut text = Vec::new();
     let newline = page::newline_of(original.source);
@@ -70,14 +93,16 @@ pub fn rewrite_file(original: Original<'_>, kernel: &Kernel) -> Result<Vec<u8>, 
         let mark = if directive.starts_with('#') { "" } else { "#" };
         text.extend([newline, mark.as_bytes(), directive.as_bytes()].concat());
     }
-    text.extend(replacement(original, kernel, HashSet::new())?);
+    let mut rewritten = replacement(original, kernel)?;
+    text.append(&mut rewritten.text);
     let old = &original.source[region.clone()];
     let last_line = old.rsplit(|&byte| byte == b'\n').next().filter(|_| old.contains(&b'\n'));
     text.extend(newline);
     text.extend(last_line.filter(|line| line.trim_ascii().is_empty()).unwrap_or_default());
+    let preamble = preamble(kernel, &text, newline);
     let mut edits = withdrawn_declarations(original.source, kernel)?;
-    edits.extend([preamble(kernel), (region, text)]);
-    original.edited(edits)
+    edits.extend([preamble, (region, text)]);
+    Ok(Rewritten { text: original.edited(edits)?, ..rewritten })
 }
 
 /// A function with the statements of `kernel` and the comments of the original, under `head`. It
@@ -85,39 +110,113 @@ pub fn rewrite_file(original: Original<'_>, kernel: &Kernel) -> Result<Vec<u8>, 
 pub fn function(original: Original<'_>, head: &str, kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
     let (newline, mut whole) = (page::newline_of(original.source), original.kernel.clone());
     whole.surroundings.function_start = whole.span.start;
-    let body = replacement(Original { kernel: &whole, ..original }, kernel, HashSet::new())?;
+    let body = replacement(Original { kernel: &whole, ..original }, kernel)?.text;
     let head = head.lines().map(str::as_bytes).collect::<Vec<_>>().join(newline);
     Ok([&head, &b" {"[..], &body, newline, b"}", newline, newline].concat())
 }
 
-pub(crate) fn preamble(kernel: &Kernel) -> Edit {
-    let start = kernel.surroundings.definition_start as usize;
-    (start..start, kernel.surroundings.preamble.clone())
+/// What goes before the function, if its new body has `text`.
+fn preamble(kernel: &Kernel, text: &[u8], newline: &[u8]) -> Edit {
+    let Surroundings { definition_start, preamble, aliases, .. } = &kernel.surroundings;
+    let used: HashSet<_> = lex::words(text).chain(lex::words(preamble)).collect();
+    let is_needed = |line: &&String| {
+        names::alias_in(line).is_some_and(|alias| used.contains(alias))
+    };
+    let lines = aliases.iter().filter(is_needed).flat_map(|line| [line.as_bytes(), newline]);
+    let start = *definition_start as usize;
+    (start..start, lines.chain([&preamble[..]]).collect::<Vec<_>>().concat())
 }
 
-/// The lines that take the place of the kernel's text, and avoid `labels`.
-pub(crate) fn replacement(
-    original: Original<'_>,
-    kernel: &Kernel,
-    labels: HashSet<String>,
-) -> Result<Vec<u8>, Refusal> {
+/// The lines that take the place of the kernel's text, with the data where the stack allows.
+fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Refusal> {
     kernel.validate()?;
-    let page = Page::new(original.source, original.region()?);
-    let mut head = page.blank();
-    let page = if kernel.surroundings.preamble.is_empty() { page } else { page.blank() };
-    let mut printer = Printer::new(Names::new(kernel, true), page);
-    (printer.original, printer.labels) = (Some(original.kernel), labels);
-    let outer = kernel.each_variable().filter(|(_, own)| names::is_declared_outside(own));
-    printer.declared.extend(outer.map(|(id, _)| Object::Variable(id)));
-    let outer = (0..kernel.controls.len()).map(ControlId).filter(|&id| kernel[id].declared_outside);
-    printer.declared.extend(outer.map(Object::Control));
-    let outer_count = printer.declared.len();
-    printer.kernel();
+    let baseline = Baseline::new(original.kernel, kernel);
+    let mut draft = Draft::new(original, kernel, &baseline, BTreeSet::new())?;
+    let mut warnings = Vec::new();
+    if baseline.excess(&draft.allocations).is_some() {
+        let enclosed = storage::with_blocks(kernel);
+        let second = Draft::new(original, &enclosed, &baseline, BTreeSet::new())?;
+        let is_better = baseline.excess(&second.allocations) < baseline.excess(&draft.allocations);
+        let kernel = if is_better { &enclosed } else { kernel };
+        draft = if is_better { second } else { draft };
+        let is_shared =
+            kernel.surroundings.is_reentered || kernel.first_orphaned_directive().is_some();
+        let moved = baseline.overflow(draft.allocations.clone());
+        if !is_shared && !moved.is_empty() {
+            warnings.extend(storage::warn_of_static(kernel, &moved));
+            draft = Draft::new(original, kernel, &baseline, moved)?;
+        }
+    }
+    if let Some(bytes) = baseline.excess(&draft.allocations) {
+        let message = format!("each thread that runs the kernel needs {bytes} more bytes of stack");
+        warnings.push(Diagnostic::new(message, kernel.span));
+    }
+    let mut dropped = pragmas::losses(original.kernel, &draft.pragmas);
+    if !kernel.surroundings.preamble.is_empty() {
+        // The statements are in a function of the preamble, which has its own say.
+        dropped.clear();
+    }
+    warnings.append(&mut dropped);
+    let (before, after) = (Footprint::of(&baseline.before), Footprint::of(&draft.allocations));
+    Ok(Rewritten { text: draft.text, warnings, before, after })
+}
 
-    check_sizes(kernel, &mut head);
-    let used: HashSet<_> = lex::words(&printer.page.text).collect();
-    let withdrawn = kernel.variables.iter().filter(|own| {
-        matches!(own.declaration.as_ref().map(|own| &own.site), Some(Site::Exclusive { .. }))
+/// One printing of a kernel.
+struct Draft {
+    text: Vec<u8>,
+    allocations: Vec<Allocation>,
+    pragmas: Vec<pragmas::Printed>,
+}
+
+impl Draft {
+    /// Prints `kernel`, with the automatic variables in `moved` as static ones.
+    fn new(
+        original: Original<'_>,
+        kernel: &Kernel,
+        baseline: &Baseline,
+        moved: BTreeSet<VariableId>,
+    ) -> Result<Self, Refusal> {
+        let page = Page::new(original.source, original.region()?);
+        let page = if kernel.surroundings.preamble.is_empty() { page } else { page.blank() };
+        let mut printer = Printer::new(Names::new(kernel, true), page);
+        (printer.original, printer.moved) = (Some(original.kernel), moved);
+        let outer = kernel.each_variable().filter(|(_, it)| names::is_declared_outside(it));
+        printer.declared.extend(outer.map(|(id, _)| Object::Variable(id)));
+        let outer = (0..kernel.controls.len()).map(ControlId);
+        printer.declared.extend(outer.filter(|&id| kernel[id].declared_outside).map(Object::Control));
+        let mut has_checks = false;
+        let first_statement = printer.kernel(|page| {
+            checks::at_compile_time(kernel, page);
+            has_checks = !page.text.is_empty();
+        })?;
+
+        let mut opening = printer.page.blank();
+        checks::at_run_time(kernel, &mut opening);
+        mention_unused(kernel, &printer.page.text, &mut opening);
+        printer.page.insert(first_statement, opening);
+
+        // Braces keep new names from the rest of the function, unless it needs one of them.
+        let is_exposed = |object: &Object| match *object {
+            Object::Variable(id) => names::is_exposed(kernel, &kernel[id]),
+            Object::Control(id) => kernel[id].visible_after,
+        };
+        let declares = has_checks || first_statement > 0 || !printer.entered.is_empty();
+        if declares && !original.is_whole_function() && !printer.entered.iter().any(is_exposed) {
+            let mut brace = printer.page.blank();
+            brace.line("{");
+            printer.page.insert(0, brace);
+            printer.page.line("}");
+        }
+        let allocations = baseline.with(printer.allocations.into_values());
+        Ok(Self { text: printer.page.text, allocations, pragmas: printer.pragmas })
+    }
+}
+
+/// Keeps compilers from warning of what the old text named and `text` does not.
+fn mention_unused(kernel: &Kernel, text: &[u8], page: &mut Page<'_>) {
+    let used: HashSet<_> = lex::code_words(text).collect();
+    let withdrawn = kernel.variables.iter().filter(|variable| {
+        matches!(variable.declaration.as_ref().map(|it| &it.site), Some(Site::Exclusive { .. }))
     });
     let withdrawn: HashSet<_> = withdrawn.filter_map(names::root).collect();
     let is_unused =
@@ -125,42 +224,7 @@ pub(crate) fn replacement(
     let unused = kernel.surroundings.mentions.iter().filter(is_unused);
     let unused: Vec<_> = unused.map(|name| format!("(void){name};")).collect();
     if !unused.is_empty() {
-        head.line(unused.join(" "));
-    }
-
-    // Braces keep new names from the rest of the function, unless it needs one of them.
-    let is_exposed = |object: &Object| match *object {
-        Object::Variable(id) => kernel[id].visible_after,
-        Object::Control(id) => kernel[id].visible_after,
-    };
-    let needs_braces = !original.is_whole_function()
-        && printer.declared.len() > outer_count
-        && !printer.entered.iter().any(is_exposed);
-    if needs_braces {
-        head.line("{");
-    }
-    head.append(&printer.page.text);
-    if needs_braces {
-        head.line("}");
-    }
-    Ok(head.text)
-}
-
-fn check_sizes(kernel: &Kernel, page: &mut Page<'_>) {
-    let extension = kernel.files.first().and_then(|file| file.extension()?.to_str());
-    let is_cpp = matches!(extension, Some("cpp" | "cc" | "cxx" | "C" | "hpp"));
-    let assertion = if is_cpp { "static_assert" } else { "_Static_assert" };
-    for size in kernel.sizes.iter().filter(|size| size.pinned) {
-        let (name, Some(value)) = (&size.name, size.value) else { continue };
-        page.line(if size.compile_time {
-            format!(
-                "{assertion}({name} == {value}, \"this code holds only for {name} = {value}\");"
-            )
-        } else {
-            format!(
-                "if ({name} != {value}) __builtin_trap(); /* This code holds for no other value. */"
-            )
-        });
+        page.line(unused.join(" "));
     }
 }
 
@@ -170,7 +234,7 @@ fn withdrawn_declarations(source: &[u8], kernel: &Kernel) -> Result<Vec<Edit>, R
     let mut declarations: BTreeMap<Span, (&[Span], BTreeSet<usize>)> = BTreeMap::new();
     for (id, variable) in kernel.each_variable() {
         if let Some(Site::Exclusive { whole, declarators, position }) =
-            variable.declaration.as_ref().map(|own| &own.site)
+            variable.declaration.as_ref().map(|it| &it.site)
             && !(variable.is_as_declared() && usage.accessed.contains(&Object::Variable(id)))
         {
             declarations

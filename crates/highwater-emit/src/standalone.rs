@@ -28,7 +28,7 @@ pub fn print_kernel(kernel: &Kernel) -> Result<String, Refusal> {
         }
     }
     text += &prototypes(names);
-    for (id, variable) in kernel.each_variable().filter(|(_, own)| is_outside(own)) {
+    for (id, variable) in kernel.each_variable().filter(|(_, it)| is_outside(it)) {
         let declarator = names.declarator(id);
         let is_fixed = kernel.declared_elements(id).is_some();
         match &variable.values {
@@ -46,7 +46,7 @@ pub fn print_kernel(kernel: &Kernel) -> Result<String, Refusal> {
     let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
     let (result, name) = (names.type_name(result, None), identifier(&kernel.name));
     text += &format!("\n{result} {name}({parameters}) {{");
-    printer.kernel();
+    printer.kernel(|_| {})?;
     Ok(format!("{}{}\n}}\n", text.trim_start(), String::from_utf8_lossy(&printer.page.text)))
 }
 
@@ -57,12 +57,12 @@ fn is_outside(variable: &Variable) -> bool {
 
 fn roles(names: &Names<'_>) -> String {
     let flag = |flag: &str, applies: fn(&Variable) -> bool| {
-        let chosen = names.kernel.each_variable().filter(|(_, own)| applies(own));
+        let chosen = names.kernel.each_variable().filter(|(_, it)| applies(it));
         let chosen: Vec<_> = chosen.map(|(id, _)| names.paths[id.0][0].as_str()).collect();
         (!chosen.is_empty()).then(|| format!("/* Analyse with {flag} {} */\n", chosen.join(",")))
     };
-    let temporaries = flag("--temp", |own| is_outside(own) && !own.visible_after && !own.constant);
-    temporaries.into_iter().chain(flag("--stream", |own| own.streamed)).collect()
+    let temporaries = flag("--temp", |it| is_outside(it) && !it.visible_after && !it.constant);
+    temporaries.into_iter().chain(flag("--stream", |it| it.streamed)).collect()
 }
 
 fn prototypes(names: &Names<'_>) -> String {

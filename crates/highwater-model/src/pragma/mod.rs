@@ -97,7 +97,6 @@ pub enum Meaning {
 /// A part of an object that a [`Pragma`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Operand {
     /// Data.
     Variable(VariableId),
