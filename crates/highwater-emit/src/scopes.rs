@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use highwater_model::pragma::{Family, Operand};
+use highwater_model::pragma::Operand;
 use highwater_model::{ControlId, Expr, ExprKind, Kernel, Statement, StatementKind, VariableId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,13 +82,7 @@ impl Usage {
             _ => None,
         };
         statement.expressions().for_each(|expr| self.expression(expr));
-        if let Some(pragma) = &statement.pragma {
-            pragma.values().for_each(|value| self.expression(value));
-            // What an `HLS` pragma is about must be declared before it.
-            let named = pragma.words().flat_map(|word| word.parts()).map(|&it| Object::from(it));
-            let named = named.filter(|it| pragma.family == Family::Hls && !self.open.contains(it));
-            self.unscoped.extend(named);
-        }
+        statement.pragma.iter().flat_map(|it| it.values()).for_each(|value| self.expression(value));
         match &statement.kind {
             StatementKind::While { body, .. } | StatementKind::Block(_, body) => self.scope(body),
             StatementKind::If { then, otherwise, .. } => {

@@ -151,12 +151,8 @@ fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Ref
         let message = format!("each thread that runs the kernel needs {bytes} more bytes of stack");
         warnings.push(Diagnostic::new(message, kernel.span));
     }
-    let mut dropped = pragmas::losses(original.kernel, &draft.pragmas);
-    if !kernel.surroundings.preamble.is_empty() {
-        // The statements are in a function of the preamble, which has its own say.
-        dropped.clear();
-    }
-    warnings.append(&mut dropped);
+    draft.pragmas.extend(pragmas::in_preamble(original.kernel, &kernel.surroundings.preamble));
+    warnings.extend(pragmas::losses(original.kernel, &draft.pragmas));
     let (before, after) = (Footprint::of(&baseline.before), Footprint::of(&draft.allocations));
     Ok(Rewritten { text: draft.text, warnings, before, after })
 }

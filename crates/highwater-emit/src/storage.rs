@@ -129,6 +129,11 @@ impl Baseline {
             left.extend(stays(variable).then(|| Allocation { blocks, ..allocation.clone() }));
             before.push(allocation);
         }
+        // What a preamble declares.
+        let known: BTreeSet<_> = original.variables.iter().map(key).collect();
+        let is_new = |it: &Variable| it.is_static() && names::is_declared_outside(it) && !known.contains(&key(it));
+        let new = kernel.each_variable().filter(|(_, variable)| is_new(variable));
+        left.extend(new.filter_map(|(id, _)| Allocation::as_written(kernel, id)));
         Self { before, left }
     }
 

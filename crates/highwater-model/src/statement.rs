@@ -98,6 +98,14 @@ impl ForLoop {
     ) -> Self {
         Self { iterator, start, condition, step, parallel: false, body }
     }
+
+    /// Whether it holds no `for` loop.
+    pub fn is_innermost(&self) -> bool {
+        fn has_loop(statement: &Statement) -> bool {
+            matches!(statement.kind, StatementKind::For(_)) || statement.children().any(has_loop)
+        }
+        !self.body.iter().any(has_loop)
+    }
 }
 
 impl Statement {

@@ -63,6 +63,7 @@ pub fn find<'c>(
         .with_help("leave out `--stream`, or let `highwater explore` give it a line buffer"));
     }
     let mut program = Program::new(context, kernel, Sizes::Values)?;
+    program.require_free_order()?;
     program.statements().iter().try_for_each(|statement| statement.require_movable(kernel))?;
     program.privatize_scalars()?;
     let (program, bands) = match &options.schedule {

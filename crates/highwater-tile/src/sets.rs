@@ -68,6 +68,15 @@ pub fn of_band<'c>(
     double_buffer: bool,
 ) -> std::result::Result<Vec<ArraySets<'c>>, Refusal> {
     let (kernel, private) = (program.kernel(), program.private_variables());
+    let mut governed = Vec::new();
+    for part in program.statements().iter().flat_map(|statement| &statement.body) {
+        part.walk(&mut |inner| {
+            if let Some(pragma) = kernel.pragma(inner).filter(|pragma| pragma.is_for_threads()) {
+                let binding = pragma.clauses.iter().filter(|clause| clause.name != "shared");
+                governed.extend(binding.flat_map(|it| it.variables()).chain(pragma.copied.clone()));
+            }
+        });
+    }
     let mut all = Vec::new();
     for (id, variable) in kernel
         .each_variable()
@@ -88,11 +97,9 @@ pub fn of_band<'c>(
                     obstacle.or(is_addressed.then_some("a function with no body gets its address"));
             });
         }
-        let obstacle = obstacle.or(variable
-            .type_name
-            .as_ref()
-            .filter(|name| name.starts_with("volatile "))
-            .map(|_| "it is volatile"));
+        let obstacle = obstacle
+            .or(variable.is_volatile().then_some("it is volatile"))
+            .or(governed.contains(&id).then_some("a directive names it"));
         if let Some(why) = obstacle.filter(|_| !users.is_empty()) {
             return Err(unsupported(
                 format!("`{}` cannot have a local buffer: {why}", variable.name),

@@ -3,42 +3,18 @@
 use std::collections::BTreeMap;
 
 use highwater_math::{Affine, Atom, Interval};
-use highwater_model::concurrency::governs_next_statement;
+use highwater_model::pragma::Pragma;
 use highwater_model::{
-    Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Refusal, Span, Statement,
+    Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Refusal, Scope, Span, Statement,
     StatementKind, Type, VariableId,
 };
 use highwater_polyhedral::{LoopSink, Map, Set, generate_loops};
 
+use crate::pragmas::precedes_its_subject;
 use crate::private::Residence;
 use crate::program::refusal;
 use crate::tree::{self, Leaf, Path};
 use crate::{Instruction, Program};
-
-/// Whether a pragma is about the statement after it, and not about the list that it is in.
-pub(crate) fn precedes_its_statement(text: &str) -> bool {
-    let hints = [
-        "GCC",
-        "clang",
-        "unroll",
-        "nounroll",
-        "MUST_ITERATE",
-        "UNROLL",
-        "loop_count",
-        "ii",
-        "vector",
-        "novector",
-    ];
-    let first = text
-        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .next()
-        .unwrap_or_default();
-    governs_next_statement(text) || hints.contains(&first) && !text.contains("diagnostic")
-}
-
-fn pragma(text: &str) -> Statement {
-    Statement::new(StatementKind::Pragma(text.to_owned()), Span::default())
-}
 
 impl Program<'_> {
     /// The kernel that runs the statements in their present order. It has its sizes pinned,
@@ -66,7 +42,7 @@ impl Program<'_> {
             passed = upto;
             match last.filter(|&origin| self.is_as_written(origin, position, &residences)) {
                 Some(origin) => {
-                    let is_attached = |own: &&Statement| matches!(&own.kind, StatementKind::Pragma(text) if precedes_its_statement(text));
+                    let is_attached = |it: &&Statement| precedes_its_subject(&self.kernel, it);
                     let attached =
                         self.kernel.body[..origin].iter().rev().take_while(is_attached).count();
                     body.extend_from_slice(&self.kernel.body[origin - attached..=origin]);
@@ -79,8 +55,12 @@ impl Program<'_> {
             }
         }
         body.extend(self.passive(passed..self.kernel.body.len(), &residences));
-        if self.parameters.is_empty() && body != self.kernel.body {
-            kernel.pin_sizes();
+        if body != self.kernel.body {
+            self.require_free_order()?;
+            body.retain(|it| self.kernel.pragma(it).is_none_or(|it| !it.speaks_of_dependences()));
+            if self.parameters.is_empty() {
+                kernel.pin_sizes();
+            }
         }
         kernel.body = body;
         kernel.validate_rewritten()?;
@@ -97,7 +77,7 @@ impl Program<'_> {
             StatementKind::Declare(id) => {
                 !matches!(residences.get(id), Some(Residence::Loop(path)) if !path.is_empty())
             }
-            StatementKind::Pragma(text) => !precedes_its_statement(text),
+            StatementKind::Pragma(_) => !precedes_its_subject(&self.kernel, statement),
             _ => false,
         };
         self.kernel.body[range].iter().filter(is_passive).cloned().collect()
@@ -144,6 +124,7 @@ impl Program<'_> {
         {
             if !marked.iter().any(|outer: &Path| path.starts_with(outer))
                 && self.is_parallel(&path)?
+                && self.per_thread_variable(&path).is_none()
             {
                 marked.push(path);
             }
@@ -171,7 +152,12 @@ impl Instruction<'_> {
         let mut body = self.body.clone();
         let mut replaced: Vec<_> =
             self.iterators.iter().copied().zip(values.iter().cloned()).collect();
-        let keeps_names = body.len() > 1;
+        let mut keeps_names = false;
+        for statement in &body {
+            statement.walk(&mut |inner| {
+                keeps_names |= kernel.pragma(inner).is_some_and(|it| it.is_for_threads());
+            });
+        }
         for statement in body.iter_mut().filter(|_| !keeps_names) {
             statement.walk_mut(&mut |inner| {
                 if let StatementKind::For(header) = &mut inner.kind
@@ -267,7 +253,7 @@ impl LoopSink for Sink<'_, '_> {
 
     fn close(&mut self, leaf: usize, dimension: usize, mut header: ForLoop) -> Vec<Statement> {
         self.open.pop();
-        let path = self.place(leaf, dimension).0;
+        let path = &self.place(leaf, dimension).0.to_vec();
         let Some(own) = tree::loop_at(&self.program.tree, path) else {
             return vec![Statement::new(StatementKind::For(Box::new(header)), Span::default())];
         };
@@ -281,20 +267,36 @@ impl LoopSink for Sink<'_, '_> {
                     first,
                     Statement::new(StatementKind::Declare(variable), Span::default()),
                 );
+                // Only what is automatic is private to a thread.
+                if self.marked.iter().any(|outer| path.starts_with(outer)) {
+                    let private = &mut self.kernel[variable];
+                    if private.is_static() {
+                        private.attributes = private.attributes.of_elements();
+                    }
+                    private.scope = Scope::Local;
+                }
             }
         }
-        // A claim about dependences was made for the old order.
-        let inner =
-            own.pragmas[1].iter().filter(|text| !text.to_ascii_lowercase().contains("dependence"));
-        header.body.splice(..0, inner.map(|text| pragma(text)));
+        let mut inner = own.pragmas[1].clone();
+        if !own.span.is_known() && header.is_innermost() {
+            inner.clone_from(&self.program.statements[self.leaves[leaf].1.statement].loop_pragmas);
+        }
+        for pragma in inner.into_iter().rev() {
+            let named = pragma.pragma.iter().flat_map(|it| it.variables_in(&["variable"]));
+            let declarations: Vec<_> = named.map(StatementKind::Declare).collect();
+            let last = header.body.iter().rposition(|it| declarations.contains(&it.kind));
+            header.body.insert(last.map_or(0, |last| last + 1), pragma);
+        }
         let is_canonical =
             matches!(header.condition.kind, ExprKind::Binary(op, ..) if op.is_comparison());
         header.parallel = is_canonical && self.needs_one_bound(leaf, dimension);
-        let mut all: Vec<_> =
-            own.pragmas[0].iter().filter(|_| !header.parallel).map(|text| pragma(text)).collect();
-        all.extend(header.parallel.then(|| pragma("omp parallel for")));
+        let plain = || Pragma::parse("omp parallel for").into_statement(Span::default());
+        let mut all = match header.parallel {
+            true => vec![own.directive.clone().unwrap_or_else(plain)],
+            false => own.pragmas[0].clone(),
+        };
         let mut statement = Statement::new(StatementKind::For(Box::new(header)), own.span);
-        statement.label = own.label.clone().filter(|_| all.is_empty());
+        statement.label.clone_from(&own.label);
         all.push(statement);
         all
     }

@@ -31,6 +31,7 @@ mod graph;
 mod legality;
 pub mod notation;
 mod parallel;
+mod pragmas;
 mod private;
 mod program;
 mod schedule;

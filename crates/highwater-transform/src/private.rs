@@ -5,6 +5,7 @@
 
 use highwater_math::{Affine, Interval};
 use highwater_model::affine::Condition;
+use highwater_model::pragma::Hold;
 use highwater_model::{Refusal, Site, VariableId};
 use highwater_polyhedral::{Map, Result, Set};
 
@@ -37,15 +38,32 @@ impl<'c> Program<'c> {
                 is_addressed |= matches!(&expr.kind, highwater_model::ExprKind::Address { place, .. } if place.variable == variable);
             });
         }
-        let is_volatile = own.type_name.as_ref().is_some_and(|name| name.starts_with("volatile "));
+        let may_overlap = own.declaration.as_ref().is_some_and(|it| it.may_overlap);
+        let is_held = matches!(self.holds.get(variable.0), Some(Hold::Shape(_)));
         !(own.visible_after
             || own.constant
             || own.streamed
             || own.values.is_some()
             || is_addressed
-            || is_volatile)
+            || may_overlap
+ || is_held
+ || own.is_volatile())
             && own.extents.iter().all(Option::is_some)
             && !self.is_flattened(variable)
+    }
+
+    /// Fails if a pragma needs `variable` as it is.
+    pub(crate) fn require_unheld(&self, variable: VariableId) -> std::result::Result<(), Refusal> {
+        let Some(Hold::Shape(reason)) = self.holds.get(variable.0) else { return Ok(()) };
+        let name = &self.kernel[variable].name;
+        Err(refusal(format!("`{name}` must stay as it is: {}", reason.message), reason.span))
+    }
+
+    /// Whether the present order needs an array for the copies of some private variable.
+    pub(crate) fn expands_a_variable(&self) -> std::result::Result<bool, Refusal> {
+        let residences = self.private_variables().into_iter().map(|id| self.residence(id));
+        let residences = residences.collect::<std::result::Result<Vec<_>, _>>()?;
+        Ok(residences.iter().any(|residence| matches!(residence, Residence::Array(_))))
     }
 
     /// Whether each read of `variable` by `readers` follows a certain write by one of them with
@@ -105,6 +123,7 @@ impl<'c> Program<'c> {
         if inside.is_empty() {
             return obstacle("is not used in that loop");
         }
+        self.require_unheld(variable)?;
         if !self.is_own(variable) {
             return obstacle("is not a temporary that the kernel alone can see");
         }

@@ -227,7 +227,7 @@ impl<'c> Program<'c> {
         );
         buffer.type_name =
             own.type_name.map(|name| name.trim_start_matches("volatile ").to_owned());
-        buffer.span = own.span;
+        (buffer.span, buffer.attributes) = (own.span, own.attributes.of_elements());
         if let Some(rows @ None) = buffer.extents.first_mut() {
             let mut last = 0;
             for own in

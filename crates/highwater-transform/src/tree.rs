@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use highwater_math::Affine;
 use highwater_model::affine::Condition;
-use highwater_model::{Span, VariableId};
+use highwater_model::{Span, Statement, VariableId};
 
 /// The position of a node among its siblings, for each level from the top.
 pub type Path = Vec<usize>;
@@ -25,8 +25,10 @@ pub struct Loop {
     /// The least distance between two times.
     pub stride: i128,
     pub parallel: bool,
-    /// The pragmas before its header, and those in its body.
-    pub pragmas: [Vec<String>; 2],
+    /// The user's OpenMP directive for it.
+    pub directive: Option<Statement>,
+    /// The other pragmas before its header, and those in its body, as far as they hold in any order.
+    pub pragmas: [Vec<Statement>; 2],
     pub children: Vec<Node>,
 }
 

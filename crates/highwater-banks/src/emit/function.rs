@@ -5,14 +5,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use highwater_model::pragma::Pragma;
 use highwater_model::{
     ControlId, Declaration, Expr, ExprKind, Kernel, Place, Scope, Site, SizeId, Span, Statement,
     StatementKind, Type, VariableId,
 };
 
-use super::names::{Names, is_identifier, words};
-
-const THREADING: [&str; 4] = ["omp", "acc", "dataflow", "DATAFLOW"];
+use super::names::{Names, is_built_in, is_identifier, words};
 
 pub(super) struct Function {
     pub body: Kernel,
@@ -30,6 +29,8 @@ impl Function {
         let mut function = Self { body: kernel.clone(), parameters: Vec::new(), changed };
         function.body.surroundings.directives.clear();
         function.body.surroundings.mentions.clear();
+        function.body.surroundings.hiding.clear();
+        function.body.surroundings.assumptions.clear();
         if !keeps_spelling {
             function.write_out();
         }
@@ -49,11 +50,17 @@ impl Function {
     }
 
     fn write_out(&mut self) {
-        self.body.variables.iter_mut().for_each(|variable| variable.type_name = None);
-        self.body.controls.iter_mut().for_each(|control| control.type_name = None);
+        for variable in &mut self.body.variables {
+            let names = [variable.type_name.take(), variable.attributes.target_type.clone()];
+            variable.type_name = names.into_iter().flatten().find(|name| is_built_in(name));
+        }
+        for control in &mut self.body.controls {
+            control.type_name.take_if(|name| !is_built_in(name));
+        }
         self.rewrite(|expr| {
             if let (ExprKind::Cast { written: Some(written), .. }, Some(plain)) =
                 (&mut expr.kind, expr.ty.c_name())
+                && !is_built_in(written)
             {
                 *written = plain.into();
             }
@@ -167,7 +174,11 @@ impl Function {
         by_address: bool,
         names: &mut Names,
     ) -> (String, String) {
-        let name = if is_identifier(old) { old.to_owned() } else { names.claim(old) };
+        let name = match old {
+            "return" => names.claim("result"),
+            _ if is_identifier(old) => old.to_owned(),
+            _ => names.claim(old),
+        };
         if by_address || name != old {
             self.changed.extend(words(old).map(str::to_owned));
         }
@@ -193,9 +204,13 @@ impl Function {
                 || expr.place().is_some_and(|place| renamed[place.variable.0])
                 || expr.spelling.as_deref().is_some_and(is_stale)
         });
-        let is_threaded = |text: &str| words(text).any(|word| THREADING.contains(&word));
-        let is_kept = |own: &Statement| match &own.kind {
-            StatementKind::Pragma(text) => !is_stale(text) && !is_threaded(text),
+        let is_kept = |statement: &Statement| match &statement.kind {
+            StatementKind::Pragma(text) => {
+                let pragma = Pragma::parse(text);
+                // Arrays that were apart now share the pool, of which no claim was made.
+                let is_claim = pragma.frees_a_loop() || pragma.speaks_of_dependences();
+                !(is_stale(text) || pragma.is_for_threads() || pragma.is_dataflow() || is_claim)
+            }
             _ => true,
         };
         self.body.body.retain(is_kept);

@@ -6,6 +6,7 @@ mod pool;
 
 use function::{Function, node, result_of};
 use highwater_emit::Original;
+use highwater_model::pragma::Hold;
 use highwater_model::{
     Cause, ExprKind, Kernel, Place, Refusal, Span, Statement, StatementKind, Type, VariableId,
 };
@@ -25,16 +26,18 @@ pub(crate) fn wrapper(
     bank_bytes: u64,
 ) -> Result<Kernel, Refusal> {
     refuse_steering_tables(reordered)?;
-    refuse_volatile(reordered)?;
+    refuse_copies(reordered)?;
+    refuse_threads(reordered)?;
     let source = String::from_utf8_lossy(original.source);
     let known =
         reordered.variables.iter().map(|own| &own.name).chain(&reordered.surroundings.reserved);
     let mut names = Names::new(known.map(String::as_str).chain([&*source]));
     let name = names.claim(&format!("{}_banked", reordered.name));
-    let pool = Pool::new(reordered, layout, &mut names)?;
+    let keeps_spelling = !has_local_names(original);
+    let pool = Pool::new(reordered, layout, keeps_spelling, &mut names)?;
 
     let Function { mut body, parameters, .. } =
-        Function::new(reordered, !has_local_names(original), &mut names);
+        Function::new(reordered, keeps_spelling, &mut names);
     pool.redirect(&mut body, |id| (!reordered[id].extents.is_empty()).then_some(id));
     let (declarations, arguments): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
     let result = result_of(reordered);
@@ -44,7 +47,7 @@ pub(crate) fn wrapper(
          static {} {name}({})",
         pool.text(reordered, bank_bytes),
         reordered.name,
-        ty.c_name().unwrap_or("void"),
+        result.and_then(|id| body[id].type_name.as_deref()).or(ty.c_name()).unwrap_or("void"),
         if declarations.is_empty() { "void".to_owned() } else { declarations.join(", ") },
     );
 
@@ -62,6 +65,7 @@ pub(crate) fn wrapper(
     let twin_of = |id: VariableId| arrays.get(id.0.checked_sub(reordered.variables.len())?);
     pool.redirect(&mut wrapper, |id| twin_of(id).map(|array| array.variable));
     wrapper.pin_sizes();
+    wrapper.surroundings.assumptions.extend(pool::assumptions(reordered));
     Ok(wrapper)
 }
 
@@ -75,15 +79,46 @@ fn has_local_names(Original { source, kernel }: Original<'_>) -> bool {
     !kernel.surroundings.directives.is_empty() || words(&text).any(|word| declaring.contains(&word))
 }
 
-/// A copy would change when such a variable is accessed.
-fn refuse_volatile(kernel: &Kernel) -> Result<(), Refusal> {
-    let is_volatile = |name: &String| words(name).any(|word| word == "volatile");
-    let found = kernel.variables.iter().find(|own| own.type_name.as_ref().is_some_and(is_volatile));
-    found.map_or(Ok(()), |variable| {
-        let message =
-            format!("no C can be written for the banks, since `{}` is volatile", variable.name);
-        Err(Refusal::new(Cause::Unsupported, message, variable.span))
-    })
+fn unwritable(why: &str, span: Span) -> Result<(), Refusal> {
+    let message = format!("no C can be written for the banks, since {why}");
+    Err(Refusal::new(Cause::Unsupported, message, span))
+}
+
+/// Refuses a variable that a copy in the pool could not stand for.
+fn refuse_copies(kernel: &Kernel) -> Result<(), Refusal> {
+    for variable in &kernel.variables {
+        let (attributes, is_array) = (&variable.attributes, !variable.extents.is_empty());
+        let is_placed = attributes.section.is_some() || attributes.pragma.is_some();
+        let why = if variable.is_volatile() {
+            "is volatile"
+        } else if variable.declaration.as_ref().is_some_and(|it| it.may_overlap) {
+            "may overlap another argument"
+        } else if is_array && attributes.is_per_thread() {
+            "has a copy for each thread"
+        } else if is_array && is_placed && !variable.visible_after && !variable.constant {
+            "must stay in its section"
+        } else {
+            continue;
+        };
+        return unwritable(&format!("`{}` {why}", variable.name), variable.span);
+    }
+    Ok(())
+}
+
+/// The new kernel runs in one thread and on one pool, and must do the same so.
+fn refuse_threads(kernel: &Kernel) -> Result<(), Refusal> {
+    if kernel.surroundings.is_reentered || kernel.first_orphaned_directive().is_some() {
+        let span = kernel.first_orphaned_directive().unwrap_or(kernel.span);
+        return unwritable("several threads run the kernel at once, and would share them", span);
+    }
+    let holds = kernel.holds();
+    for (pragma, span) in kernel.pragmas() {
+        let is_held = |id: &VariableId| matches!(holds[id.0], Hold::Shape(_));
+        if let Some(id) = pragma.private_variables().into_iter().find(is_held) {
+            return unwritable(&format!("this directive copies `{}`", kernel[id].name), span);
+        }
+    }
+    Ok(())
 }
 
 /// Control must be known without the pool.
@@ -97,6 +132,5 @@ fn refuse_steering_tables(kernel: &Kernel) -> Result<(), Refusal> {
             found = found.or(statement.expressions().find(|expr| expr.any(&mut is_table)));
         }
     });
-    let message = "no C can be written for the banks, since a table decides this value";
-    found.map_or(Ok(()), |expr| Err(Refusal::new(Cause::Unsupported, message, expr.span)))
+    found.map_or(Ok(()), |expr| unwritable("a table decides this value", expr.span))
 }

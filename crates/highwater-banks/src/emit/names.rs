@@ -13,6 +13,12 @@ pub(super) fn is_identifier(name: &str) -> bool {
     words(name).next() == Some(name)
 }
 
+/// Whether `type_name` is made of keywords, and so means the same anywhere.
+pub(super) fn is_built_in(type_name: &str) -> bool {
+    const KEYWORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
+    words(type_name).all(|word| KEYWORDS.contains(&word))
+}
+
 impl Names {
     pub fn new<'a>(taken: impl Iterator<Item = &'a str>) -> Self {
         Self(taken.flat_map(words).map(str::to_owned).collect())

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use highwater_model::{
-    Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span, Type,
+    Assumption, Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span, Type,
     Variable, VariableId,
 };
 
-use super::names::Names;
+use super::names::{Names, is_built_in};
 use crate::{Layout, Placement};
 
 /// The greatest alignment that object files can ask for.
@@ -17,27 +17,35 @@ pub(super) struct Pool<'a> {
     layout: &'a Layout,
     name: String,
     /// Each type of element, with its name in C and the C name of the pool as an array of it.
-    views: Vec<(Type, &'static str, String)>,
+    views: Vec<(Type, String, String)>,
+    /// The position of each array's view.
+    view_of: HashMap<VariableId, usize>,
     /// For each placed array, the macro of an element and the macro of its index.
     macros: HashMap<VariableId, [String; 2]>,
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(kernel: &Kernel, layout: &'a Layout, names: &mut Names) -> Result<Self, Refusal> {
+    pub fn new(kernel: &Kernel, layout: &'a Layout, keeps_spelling: bool, names: &mut Names) -> Result<Self, Refusal> {
         if layout.bytes() > i32::MAX as u64 {
             let message = "a static object for the banks can have at most 2 GiB";
             return Err(Refusal::new(Cause::Limit, message, kernel.span));
         }
         let name = names.claim(&format!("{}_banks", kernel.name));
-        let mut views: Vec<(Type, _, _)> = Vec::new();
-        for array in kernel.variables.iter().filter(|own| !own.extents.is_empty()) {
-            let type_name = array.ty.c_name().ok_or_else(|| {
+        let (mut views, mut view_of): (Vec<(Type, String, _)>, _) = (Vec::new(), HashMap::new());
+        for (id, array) in kernel.each_variable().filter(|(_, it)| !it.extents.is_empty()) {
+            let plain = array.ty.c_name().ok_or_else(|| {
                 let message =
                     format!("`{}` cannot be moved, since it holds no plain numbers", array.name);
                 Refusal::new(Cause::Unsupported, message, array.span)
             })?;
-            if views.iter().all(|(known, ..)| *known != array.ty) {
-                views.push((array.ty, type_name, format!("{name}.{}", member(type_name))));
+            // A type that another target may change keeps the user's name for it.
+            let target = array.attributes.target_type.as_deref();
+            let written = array.type_name.as_deref().filter(|_| target.is_some() && keeps_spelling);
+            let type_name = written.or(target.filter(|it| is_built_in(it))).unwrap_or(plain);
+            let known = views.iter().position(|view| view.1 == type_name);
+            view_of.insert(id, known.unwrap_or(views.len()));
+            if known.is_none() {
+                views.push((array.ty, type_name.to_owned(), format!("{name}.{}", member(type_name))));
             }
         }
         if let [(_, _, only)] = &mut views[..] {
@@ -47,7 +55,7 @@ impl<'a> Pool<'a> {
             let element = names.claim(&format!("BANKED_{}", kernel[variable].name));
             (variable, [element.clone(), names.claim(&format!("{element}_INDEX"))])
         });
-        Ok(Self { layout, name, views, macros: macros.collect() })
+        Ok(Self { layout, name, views, view_of, macros: macros.collect() })
     }
 
     /// The declaration and the macros. The pool starts a bank, and is no larger than the layout.
@@ -62,21 +70,21 @@ impl<'a> Pool<'a> {
         text += &match &self.views[..] {
             [(ty, type_name, name)] => format!("static {type_name} {}", declarator(name, *ty)),
             views => {
-                let members = views.iter().map(|&(ty, type_name, _)| {
-                    format!("  {type_name} {};\n", declarator(&member(type_name), ty))
+                let members = views.iter().map(|(ty, type_name, _)| {
+                    format!("  {type_name} {};\n", declarator(&member(type_name), *ty))
                 });
                 let (name, members) = (&self.name, members.collect::<String>());
                 format!("static union highwater_arena_{name} {{\n{members}}} {name}")
             }
         };
         let alignment = (1 << bank_bytes.trailing_zeros()).clamp(16, MAX_ALIGNMENT);
-        text += &format!(" __attribute__((aligned({alignment})));\n\n");
+        text += &format!("\n#ifdef __GNUC__\n  __attribute__((aligned({alignment})))\n#endif\n  ;\n\n");
         for placement in &self.layout.placements {
             let [element, index] = &self.macros[&placement.variable];
             let subscripts: Vec<_> =
                 (0..placement.extents.len()).map(|at| format!("i{at}")).collect();
-            let (subscripts, ty) = (subscripts.join(", "), kernel[placement.variable].ty);
-            let view = &self.views[self.view_of(ty)].2;
+            let subscripts = subscripts.join(", ");
+            let view = &self.views[self.view_of(placement.variable)].2;
             text += &format!(
                 "#define {index}({subscripts}) ({})\n",
                 placement.index_in(|at| format!("(i{at})"))
@@ -86,8 +94,8 @@ impl<'a> Pool<'a> {
         text
     }
 
-    fn view_of(&self, ty: Type) -> usize {
-        self.views.iter().position(|view| view.0 == ty).unwrap_or(0)
+    fn view_of(&self, array: VariableId) -> usize {
+        self.view_of.get(&array).copied().unwrap_or(0)
     }
 
     /// Sends the accesses of `kernel` to the pool. `stands_for` gives the array whose place a
@@ -97,11 +105,14 @@ impl<'a> Pool<'a> {
         kernel: &mut Kernel,
         stands_for: impl Fn(VariableId) -> Option<VariableId>,
     ) {
-        let types: Vec<_> = kernel.variables.iter().map(|variable| variable.ty).collect();
-        for (ty, _, name) in &self.views {
-            let mut view = Variable::new(name, *ty, vec![None], Scope::Global);
+        let first_view = kernel.variables.len();
+        for (position, (ty, _, name)) in self.views.iter().enumerate() {
+            // One view has an extent, so that the pool's bytes are counted once.
+            let cells = i128::from(self.layout.bytes() / u64::from(ty.bytes()));
+            let extents = vec![(position == 0).then(|| Integer::from(cells.max(1)).into_expr())];
+            let mut view = Variable::new(name, *ty, extents.clone(), Scope::Global);
             let path = vec![name.clone(), String::new()];
-            view.declaration = Some(Declaration::new(path, *ty, vec![None], Site::Shared));
+            view.declaration = Some(Declaration::new(path, *ty, extents, Site::Shared));
             kernel.variables.push(view);
         }
         let mut change = |expr: &mut Expr| {
@@ -115,11 +126,24 @@ impl<'a> Pool<'a> {
                         ExprKind::Call { function: index.as_str().into(), arguments, pure: true };
                     Expr::new(call, Type::INT, Span::default())
                 })];
-            place.variable = VariableId(types.len() + self.view_of(types[place.variable.0]));
+            place.variable = VariableId(first_view + self.view_of(array));
             true
         };
         kernel.body.iter_mut().for_each(|statement| statement.rewrite(&mut change));
     }
+}
+
+/// What the layout takes for granted of the types that another target may change.
+pub(super) fn assumptions(kernel: &Kernel) -> Vec<Assumption> {
+    let mut all = Vec::new();
+    for array in kernel.variables.iter().filter(|it| it.attributes.has_target_size() && !it.extents.is_empty()) {
+        let (Some(name), bytes) = (&array.type_name, array.ty.bytes()) else { continue };
+        let assumption = Assumption::new(format!("{name} of {bytes} bytes"), format!("sizeof({name}) == {bytes}"));
+        if !all.contains(&assumption) && !kernel.surroundings.assumptions.contains(&assumption) {
+            all.push(assumption);
+        }
+    }
+    all
 }
 
 fn member(type_name: &str) -> String {

@@ -3,13 +3,26 @@
 use std::collections::BTreeSet;
 
 use highwater_model::pragma::Pragma;
-use highwater_model::{Diagnostic, Kernel, Span};
+use highwater_model::{Diagnostic, Kernel, Span, StatementKind};
 
 /// What became of a pragma of the model.
 pub struct Printed {
     pub span: Span,
     /// What it says now, or why it is left out.
     pub outcome: Result<Pragma, &'static str>,
+}
+
+/// The pragmas of `original` that stand in `preamble`, to which its statements have moved.
+pub fn in_preamble(original: &Kernel, preamble: &[u8]) -> Vec<Printed> {
+    let (preamble, mut found) = (String::from_utf8_lossy(preamble), Vec::new());
+    original.walk(|statement| {
+        if let (StatementKind::Pragma(text), Some(pragma)) = (&statement.kind, original.pragma(statement))
+            && preamble.contains(&format!("#pragma {text}"))
+        {
+            found.push(Printed { span: statement.span, outcome: Ok(pragma.into_owned()) });
+        }
+    });
+    found
 }
 
 /// A warning for each pragma of `original` that is not among `printed` with all its clauses.

@@ -7,7 +7,7 @@ use highwater_model::pragma::{Clause, Family, Meaning, Operand, Pragma, Word};
 use highwater_model::{
     BinaryOp, Cause, Expr, ExprKind, ForLoop, Refusal, Scope, Site, Span, Statement, StatementKind,
 };
-pub use losses::{Printed, losses};
+pub use losses::{Printed, in_preamble, losses};
 pub use sharing::hoisted_privates;
 
 use crate::body::Printer;

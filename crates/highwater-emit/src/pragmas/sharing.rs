@@ -156,8 +156,8 @@ impl Printer<'_> {
         let iterators = associated(pragma, subject).into_iter().map(Object::Control);
         listed.extend(iterators.filter(in_scope).map(name));
 
-        let private = self.privates.get(&span).into_iter().flatten().map(|&id| Object::Control(id));
-        let private: Vec<_> = private.filter(in_scope).map(name).collect();
+        let private = self.privates.get(&span).into_iter().flat_map(|it| it.intersection(&uses.written));
+        let private: Vec<_> = private.map(|&id| Object::Control(id)).filter(in_scope).map(name).collect();
         // A task may run after a scalar of the whole team has moved on.
         let is_task = pragma.family == Family::OpenMp && pragma.has(&["task", "taskloop"]);
         let copied = uses.objects.iter().filter(|object| {

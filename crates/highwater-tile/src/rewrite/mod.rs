@@ -6,6 +6,7 @@ mod transfers;
 use std::collections::BTreeMap;
 
 use highwater_math::Interval;
+use highwater_model::pragma::Family;
 use highwater_model::{
     BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Refusal, Scope,
     Span, Statement, StatementKind, Variable, VariableId,
@@ -22,11 +23,11 @@ const DEFAULT_SIZE: i128 = 16;
 const HOOKS: [(&str, &str); 4] = [
     (
         "HIGHWATER_LOAD",
-        "(local, memory, count) for (int at_ = 0; at_ < (count); at_++) (local)[at_] = (memory)[at_]",
+        "(local, memory, count) do { int at_; for (at_ = 0; at_ < (count); at_++) (local)[at_] = (memory)[at_]; } while (0)",
     ),
     (
         "HIGHWATER_STORE",
-        "(memory, local, count) for (int at_ = 0; at_ < (count); at_++) (memory)[at_] = (local)[at_]",
+        "(memory, local, count) do { int at_; for (at_ = 0; at_ < (count); at_++) (memory)[at_] = (local)[at_]; } while (0)",
     ),
     ("HIGHWATER_FENCE", "() ((void)0)"),
     ("HIGHWATER_WAIT", "() ((void)0)"),
@@ -140,11 +141,12 @@ impl Tiler<'_> {
         moduli: &[Vec<Vec<Integer>>],
     ) -> Result<Kernel, Refusal> {
         HOOKS.iter().for_each(|(name, rest)| define(&mut kernel, name, rest));
-        let is_passive = |own: &Statement| match &own.kind {
-            StatementKind::Pragma(text) => {
-                text.starts_with("HLS") && !text.to_ascii_lowercase().contains("dataflow")
+        let is_passive = |statement: &Statement| match self.kernel().pragma(statement) {
+            Some(pragma) if pragma.family == Family::Hls => {
+                !pragma.is_dataflow() && !pragma.speaks_of_dependences()
             }
-            kind => matches!(kind, StatementKind::Declare(_)),
+            Some(pragma) => pragma.sets_arithmetic() || pragma.has(&["threadprivate"]),
+            None => matches!(statement.kind, StatementKind::Declare(_)),
         };
         let mut body: Vec<_> =
             std::mem::take(&mut kernel.body).into_iter().filter(is_passive).collect();
@@ -170,6 +172,7 @@ impl Tiler<'_> {
                 Scope::Local,
             );
             buffer.type_name.clone_from(&kernel[variable].type_name);
+            buffer.attributes = kernel[variable].attributes.of_elements();
             buffers.insert(variable, (VariableId(kernel.variables.len()), shapes.len() > 1));
             body.push(statement(StatementKind::Declare(VariableId(kernel.variables.len()))));
             kernel.variables.push(buffer);

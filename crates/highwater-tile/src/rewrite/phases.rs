@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
-use highwater_model::{Control, ControlId, Integer, Kernel, Refusal, Statement, Type, VariableId};
+use highwater_model::{Control, ControlId, ForLoop, Integer, Kernel, Refusal, Statement, StatementKind, Type, VariableId};
 use highwater_polyhedral::{Function, LoopSink, Map, Set, generate_loops};
 use highwater_transform::Program;
 
@@ -156,6 +156,14 @@ impl LoopSink for Compute<'_, '_, '_> {
         let name = leading.map_or("t".to_owned(), |(_, &own)| self.kernel[own].name.clone());
         self.kernel.controls.push(Control::new(name, ty));
         ControlId(self.kernel.controls.len() - 1)
+    }
+
+    fn close(&mut self, item: usize, _: usize, mut header: ForLoop) -> Vec<Statement> {
+        if header.is_innermost() {
+            let statement = self.tile.band.items[item].band.statement;
+            header.body.splice(..0, self.tile.program.statements()[statement].loop_pragmas.clone());
+        }
+        vec![super::statement(StatementKind::For(Box::new(header)))]
     }
 
     fn run(&mut self, item: usize, iterators: Vec<Integer>) -> Vec<Statement> {

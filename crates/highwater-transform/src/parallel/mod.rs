@@ -90,12 +90,20 @@ pub fn parallelize_within(
             Algorithm::Pluto => program.find_schedule(Scheduler::Pluto)?,
         };
         program.context.renew_work();
+        let privatized = program.clone();
         program.reschedule(&timings)?;
         if let Some(broken) = program.scheduled_violation()? {
             return Err(refusal(
                 format!("the schedule of {} would break {}", algorithm.name(), broken.message),
                 broken.span,
             ));
+        }
+        // An array in place of a scalar is worth it only for statements that gain a parallel loop.
+        if program.expands_a_variable()? {
+            let already = privatized.statements_in_parallel_loops()?;
+            if program.statements_in_parallel_loops()?.iter().all(|it| already.contains(it)) {
+                program = privatized;
+            }
         }
         let dimensions = program.parallel_dimensions()?;
         let statements = program
@@ -127,6 +135,10 @@ impl Program<'_> {
             let carried = self.describe(dependence, &pairs)?;
             return Err(refusal(format!("the loop carries {}", carried.message), carried.span));
         }
+        if let Some(variable) = self.per_thread_variable(path).map(|id| &self.kernel[id]) {
+            let message = format!("each thread would have its own `{}`", variable.name);
+            return Err(refusal(message, variable.span));
+        }
         let has_stream = self.has_stream(path);
         let Some(own) = tree::loop_at_mut(&mut self.tree, path) else { return Ok(()) };
         if has_stream {
@@ -154,7 +166,7 @@ impl Program<'_> {
         let mut all = Vec::new();
         for (path, _) in tree::loops(&self.tree) {
             let mut repeated = Vec::new();
-            if self.is_parallel(&path)? {
+            if self.is_parallel(&path)? && self.per_thread_variable(&path).is_none() {
                 for (own, leaf) in tree::leaves(&self.tree, &path) {
                     repeated.extend(
                         self.varies(leaf, path.len() - 1)?.then_some((own, leaf.statement)),

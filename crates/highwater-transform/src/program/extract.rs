@@ -4,11 +4,11 @@
 //! a marker before each statement. The marker's runs are the statement's, and the operations up
 //! to the next marker are its own.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use highwater_math::{Affine, Var};
 use highwater_model::affine::{AffineKernel, Condition};
-use highwater_model::concurrency::governs_next_statement;
 use highwater_model::skeleton::AccessKind;
 use highwater_model::{
     ControlId, Expr, ExprKind, Kernel, Place, Refusal, Scope, Span, Statement, StatementKind, Type,
@@ -17,6 +17,7 @@ use highwater_model::{
 use highwater_polyhedral::{Context, Lifetimes, Map, Schedule, Set};
 
 use super::{Instruction, Program, Reference, Sizes, prepare};
+use crate::pragmas::{self, Facts};
 use crate::tree::{Leaf, Loop, Node};
 
 /// Dependences are found for each pair of statements.
@@ -46,6 +47,7 @@ impl<'c> Program<'c> {
         probe.variables.push(Variable::new("", Type::INT, Vec::new(), Scope::Global));
         let mut reader = Reader {
             context,
+            facts: Facts::new(&kernel),
             parameters,
             marker,
             statements: Vec::new(),
@@ -86,6 +88,7 @@ impl<'c> Program<'c> {
         let (expanded, dependences) = Default::default();
         Ok(Self {
             context,
+            holds: kernel.holds().into(),
             kernel,
             parameters: view.parameters,
             statements,
@@ -122,30 +125,20 @@ struct Position {
     origin: usize,
 }
 
-struct Reader<'c> {
+struct Reader<'c, 'k> {
     context: &'c Context,
+    facts: Facts<'k>,
     parameters: usize,
     marker: VariableId,
     statements: Vec<Instruction<'c>>,
     place: Position,
 }
 
-/// Whether a pragma makes the next loop parallel, and says nothing else that must be kept.
-fn is_plain_parallel_for(text: &str) -> bool {
-    let words: Vec<_> = text
-        .split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let binding = ["reduction", "firstprivate", "lastprivate", "collapse", "ordered", "linear"];
-    words.starts_with(&["omp", "parallel", "for"])
-        && !words.iter().any(|word| binding.contains(word))
-}
-
 fn has_exit(statement: &Statement) -> bool {
     matches!(statement.kind, StatementKind::Exit(_)) || statement.children().any(has_exit)
 }
 
-impl Reader<'_> {
+impl Reader<'_, '_> {
     /// Adds the nodes of `body` to `nodes`, or one list for each statement to `groups`, and its
     /// loose pragmas to `loose`. Returns its part of the probe.
     fn list(
@@ -153,7 +146,7 @@ impl Reader<'_> {
         body: &[Statement],
         nodes: &mut Vec<Node>,
         mut groups: Option<&mut Vec<Vec<Node>>>,
-        loose: &mut Vec<String>,
+        loose: &mut Vec<Statement>,
     ) -> Vec<Statement> {
         let (outer_keys, mut probe, mut pending) =
             (self.place.keys.clone(), Vec::new(), Vec::<&Statement>::new());
@@ -162,10 +155,8 @@ impl Reader<'_> {
                 self.place.origin = position;
             }
             match &statement.kind {
-                StatementKind::Pragma(text) if crate::generate::precedes_its_statement(text) => {
-                    pending.push(statement)
-                }
-                StatementKind::Pragma(text) => loose.push(text.clone()),
+                _ if pragmas::precedes_its_subject(self.facts.kernel, statement) => pending.push(statement),
+                StatementKind::Pragma(_) => loose.extend(self.facts.for_new_loop(statement)),
                 StatementKind::Declare(variable) if !self.place.times.is_empty() => {
                     self.place.keys.insert(*variable, self.place.times.clone());
                 }
@@ -188,19 +179,16 @@ impl Reader<'_> {
         statement: &Statement,
         pragmas: &[&Statement],
         (nodes, probe): (&mut Vec<Node>, &mut Vec<Statement>),
-        loose: &mut Vec<String>,
+        loose: &mut Vec<Statement>,
     ) {
-        let texts = pragmas.iter().filter_map(|own| {
-            if let StatementKind::Pragma(text) = &own.kind { Some(text) } else { None }
-        });
+        let parsed = |it: &&Statement| self.facts.kernel.pragma(it).map(Cow::into_owned);
         let (directives, hints): (Vec<_>, Vec<_>) =
-            texts.cloned().partition(|text| governs_next_statement(text));
+            pragmas.iter().copied().partition(|it| parsed(it).is_some_and(|it| it.takes_a_statement() || it.is_for_threads()));
+        let is_plain = directives.iter().filter_map(parsed).all(|it| self.facts.is_plain_parallel_for(&it, statement));
         let mut copy = statement.clone();
         let is_control = statement.expressions().all(is_free_of_data);
         match &mut copy.kind {
-            StatementKind::For(header)
-                if directives.iter().all(|text| is_plain_parallel_for(text)) =>
-            {
+            StatementKind::For(header) if is_plain => {
                 let time = Affine::var(Var(self.parameters + self.place.times.len()));
                 self.place.times.push(time.times(header.step.signum()).unwrap_or(time));
                 self.place.iterators.push(header.iterator);
@@ -211,12 +199,20 @@ impl Reader<'_> {
                 self.place.iterators.pop();
                 let (label, span, stride) =
                     (statement.label.clone(), statement.span, header.step.abs());
+                for child in &children {
+                    if let Node::Leaf(leaf) = child {
+                        let tuning = inner.iter().filter(|it| pragmas::is_about_its_loop(it));
+                        self.statements[leaf.statement].loop_pragmas = tuning.cloned().collect();
+                    }
+                }
+                let for_new_loop = |it: &Statement| self.facts.for_new_loop(it);
                 nodes.push(Node::Loop(Loop {
                     label,
                     span,
                     stride,
                     parallel: header.parallel,
-                    pragmas: [hints, inner],
+                    directive: directives.into_iter().find_map(for_new_loop),
+ pragmas: [hints.into_iter().filter_map(for_new_loop).collect(), inner],
                     children,
                 }));
             }
@@ -252,6 +248,7 @@ impl Reader<'_> {
             body: pragmas.iter().copied().chain([statement]).cloned().collect(),
             domain: Set::empty(self.context, self.parameters + iterators.len()),
             iterators,
+            loop_pragmas: Vec::new(),
             references: Vec::new(),
             operations: Vec::new(),
             time: Vec::new(),
@@ -288,12 +285,7 @@ fn add_references(
             }
         });
         part.walk_expressions(&mut |expr| {
-            let is_volatile = |place: &Place| {
-                kernel[place.variable]
-                    .type_name
-                    .as_ref()
-                    .is_some_and(|own| own.starts_with("volatile "))
-            };
+            let is_volatile = |place: &Place| kernel[place.variable].is_volatile();
             touches_world |= matches!(expr.kind, ExprKind::Call { pure: false, .. })
                 || expr.place().is_some_and(is_volatile);
         });

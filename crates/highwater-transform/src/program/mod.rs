@@ -44,6 +44,8 @@ pub struct Program<'c> {
     pub(crate) dependences: Rc<OnceCell<Vec<Dependence<'c>>>>,
     /// The variables that are numbered by address, since an access can leave its row.
     pub(crate) flattened: Vec<VariableId>,
+    /// What the pragmas need of each variable that the kernel was written with.
+    pub(crate) holds: Rc<Vec<highwater_model::pragma::Hold>>,
 }
 
 /// What a transformation moves as a whole: an operation, or a statement whose control depends on
@@ -61,6 +63,8 @@ pub struct Instruction<'c> {
     pub body: Vec<Statement>,
     /// The iterators around it as written, outermost first.
     pub iterators: Vec<ControlId>,
+    /// The `HLS` pragmas that tune the loop just around it, as far as they hold in any order.
+    pub loop_pragmas: Vec<Statement>,
     /// Its runs: the parameters, then the iterators.
     pub domain: Set<'c>,
     /// What it does to each variable.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use highwater_model::pragma::Operand;
 use highwater_model::{
     ControlId, Declaration, Expr, ExprKind, Kernel, Place, Refusal, Scope, Site, Statement,
     StatementKind, Variable, VariableId,
@@ -62,6 +63,12 @@ fn demote_set_controls(kernel: &mut Kernel) {
     for statement in &mut kernel.body {
         statement.rewrite(&mut load);
         statement.walk_mut(&mut |inner| {
+            if let Some(pragma) = &mut inner.pragma {
+                pragma.replace_operands(|operand| match operand {
+                    Operand::Control(id) if variables.contains_key(&id) => vec![Operand::Variable(variables[&id])],
+                    _ => vec![operand],
+                });
+            }
             if let StatementKind::Set(control, value) = &inner.kind
                 && let Some(&variable) = variables.get(control)
             {
@@ -82,7 +89,7 @@ pub fn twin(kernel: &mut Kernel, like: VariableId) -> VariableId {
     twin.name = kernel.fresh_name(&twin.name);
     (twin.declaration, twin.set_before, twin.visible_after) = (None, false, false);
     if twin.extents.is_empty() {
-        twin.scope = Scope::Local;
+        (twin.scope, twin.attributes) = (Scope::Local, twin.attributes.of_elements());
     }
     kernel.variables.push(twin);
     VariableId(kernel.variables.len() - 1)
@@ -98,6 +105,10 @@ pub fn redirect(statement: &mut Statement, from: VariableId, to: VariableId) {
     statement.walk_mut(&mut |inner| {
         if inner.kind == StatementKind::Declare(from) {
             inner.kind = StatementKind::Declare(to);
+        }
+        if let Some(pragma) = &mut inner.pragma {
+            let (from, to) = (Operand::Variable(from), Operand::Variable(to));
+            pragma.replace_operands(|operand| vec![if operand == from { to } else { operand }]);
         }
     });
 }

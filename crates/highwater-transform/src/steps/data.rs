@@ -11,6 +11,7 @@ use crate::program::refusal;
 impl Program<'_> {
     /// The extents of `variable`, if they may change.
     fn changeable_extents(&self, variable: VariableId) -> Result<Vec<i128>, Refusal> {
+        self.require_unheld(variable)?;
         let own = &self.kernel[variable];
         let extents = own.extents.iter().map(|extent| extent.as_ref()?.constant(&self.kernel));
         let extents = extents

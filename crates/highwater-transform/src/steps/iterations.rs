@@ -25,6 +25,7 @@ impl Program<'_> {
             std::mem::swap(&mut own.label, &mut moving.label);
             std::mem::swap(&mut own.stride, &mut moving.stride);
             std::mem::swap(&mut own.parallel, &mut moving.parallel);
+            std::mem::swap(&mut own.directive, &mut moving.directive);
         }
         Ok(())
     }
@@ -153,7 +154,7 @@ impl Program<'_> {
             let own = self.loop_mut(&path)?;
             if let Some(Node::Loop(merged)) = own.children.pop() {
                 (own.children, own.stride) = (merged.children, 1);
-                own.pragmas[1].extend(merged.pragmas[1].clone());
+                crate::pragmas::merge(&mut own.pragmas[1], merged.pragmas[1].clone());
             }
         }
         Ok(())

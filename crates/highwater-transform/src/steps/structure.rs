@@ -34,9 +34,9 @@ impl Loop {
         self.stride = highwater_math::gcd(self.stride, other.stride);
         self.label = self.label.take().or(other.label);
         self.parallel |= other.parallel;
-        for (own, more) in self.pragmas.iter_mut().zip(other.pragmas) {
-            let new: Vec<_> = more.into_iter().filter(|text| !own.contains(text)).collect();
-            own.extend(new);
+        self.directive = self.directive.take().or(other.directive);
+        for (pragmas, more) in self.pragmas.iter_mut().zip(other.pragmas) {
+            crate::pragmas::merge(pragmas, more);
         }
         if depth > 1
             && let (Some(Node::Loop(inner)), Node::Loop(next)) =
