@@ -360,7 +360,11 @@ impl<'k> Printer<'k> {
             _ => Braces::Plain,
         };
         let shared_loops = tail.shared_loops.saturating_sub(1);
-        self.nested(body, &Tail { blocks: Vec::new(), is_end_of_iteration: true, shared_loops }, braces);
+        self.nested(
+            body,
+            &Tail { blocks: Vec::new(), is_end_of_iteration: true, shared_loops },
+            braces,
+        );
         self.shortcuts.pop();
     }
 

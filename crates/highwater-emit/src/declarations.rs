@@ -69,7 +69,14 @@ impl Printer<'_> {
         let (number, start) = (self.frames_opened, self.page.text.len());
         self.frames_opened += 1;
         let (declarations_end, has_statement, hoisted) = (start, false, Vec::new());
-        self.frames.push(Frame { number, start, declarations_end, has_statement, is_private, hoisted });
+        self.frames.push(Frame {
+            number,
+            start,
+            declarations_end,
+            has_statement,
+            is_private,
+            hoisted,
+        });
     }
 
     /// Prints what was hoisted to the innermost frame. Returns where its declarations end.
@@ -247,7 +254,9 @@ impl Printer<'_> {
             let ty = self.control_type(control);
             let frame = self.frames.iter().rposition(|frame| frame.is_private).unwrap_or(0);
             let hoisted = &mut self.frames[frame].hoisted;
-            let fits = |name: &str| hoisted.iter().all(|it| it.0 != name || it.1 == format!("{ty} {name}"));
+            let fits = |name: &str| {
+                hoisted.iter().all(|it| it.0 != name || it.1 == format!("{ty} {name}"))
+            };
             self.names.open_control(control, fits);
             let name = &self.names.controls[control.0];
             let declaration = (name.clone(), format!("{ty} {name}"));

@@ -164,7 +164,8 @@ impl Names<'_> {
             }
             ExprKind::Cast { operand, written } => {
                 let written = written.as_deref();
-                match written.filter(|_| self.is_in_users_file).or(self.c_name(expr.ty)).or(written) {
+                match written.filter(|_| self.is_in_users_file).or(self.c_name(expr.ty)).or(written)
+                {
                     Some(name) => {
                         let operand = self.text(operand).at_least(Level::Prefix);
                         Text(format!("({name}){operand}"), Level::Prefix)

@@ -36,8 +36,8 @@ mod testbench;
 
 use highwater_model::{Expr, Kernel};
 pub use splice::{Original, Rewritten, function, rewrite, rewrite_file};
-pub use storage::Footprint;
 pub use standalone::print_kernel;
+pub use storage::Footprint;
 pub use testbench::testbench;
 
 /// `expr` as C, under the names of `kernel`, which must be [valid](Kernel::validate) with it.

@@ -109,7 +109,9 @@ impl<'k> Names<'k> {
                     let arena = shared_name(&mut names, (Span::default(), Some(arena)), arena);
                     plain_path(format!("{arena}.{}", identifier(&variable.name)), variable)
                 }
-                (Some(written), _) if is_declared_outside(variable) || is_exposed(kernel, variable) => {
+                (Some(written), _)
+                    if is_declared_outside(variable) || is_exposed(kernel, variable) =>
+                {
                     written.path.clone()
                 }
                 (Some(written), _) if kept_text(variable).is_some() => {
@@ -126,9 +128,9 @@ impl<'k> Names<'k> {
                 }
                 _ => plain_path(names.claim(&variable.name), variable),
             };
-            if declared
-                .is_some_and(|written| !variable.is_as_declared() || written.path != names.paths[index])
-            {
+            if declared.is_some_and(|written| {
+                !variable.is_as_declared() || written.path != names.paths[index]
+            }) {
                 names.changed.insert(old);
             }
         }

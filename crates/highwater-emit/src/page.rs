@@ -91,7 +91,8 @@ impl<'s> Page<'s> {
 
     /// Prints the comments that stand before `offset`.
     pub fn comments_before(&mut self, offset: usize) {
-        while let Some(comment) = self.comments.front().filter(|next| next.start < offset).cloned() {
+        while let Some(comment) = self.comments.front().filter(|next| next.start < offset).cloned()
+        {
             self.comments.pop_front();
             self.keep_gap(comment.start);
             self.line(self.source(comment));

@@ -119,9 +119,8 @@ pub fn function(original: Original<'_>, head: &str, kernel: &Kernel) -> Result<V
 fn preamble(kernel: &Kernel, text: &[u8], newline: &[u8]) -> Edit {
     let Surroundings { definition_start, preamble, aliases, .. } = &kernel.surroundings;
     let used: HashSet<_> = lex::words(text).chain(lex::words(preamble)).collect();
-    let is_needed = |line: &&String| {
-        names::alias_in(line).is_some_and(|alias| used.contains(alias))
-    };
+    let is_needed =
+        |line: &&String| names::alias_in(line).is_some_and(|alias| used.contains(alias));
     let lines = aliases.iter().filter(is_needed).flat_map(|line| [line.as_bytes(), newline]);
     let start = *definition_start as usize;
     (start..start, lines.chain([&preamble[..]]).collect::<Vec<_>>().concat())
@@ -179,7 +178,9 @@ impl Draft {
         let outer = kernel.each_variable().filter(|(_, it)| names::is_declared_outside(it));
         printer.declared.extend(outer.map(|(id, _)| Object::Variable(id)));
         let outer = (0..kernel.controls.len()).map(ControlId);
-        printer.declared.extend(outer.filter(|&id| kernel[id].declared_outside).map(Object::Control));
+        printer
+            .declared
+            .extend(outer.filter(|&id| kernel[id].declared_outside).map(Object::Control));
         let mut has_checks = false;
         let first_statement = printer.kernel(|page| {
             checks::at_compile_time(kernel, page);

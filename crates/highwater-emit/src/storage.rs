@@ -131,7 +131,9 @@ impl Baseline {
         }
         // What a preamble declares.
         let known: BTreeSet<_> = original.variables.iter().map(key).collect();
-        let is_new = |it: &Variable| it.is_static() && names::is_declared_outside(it) && !known.contains(&key(it));
+        let is_new = |it: &Variable| {
+            it.is_static() && names::is_declared_outside(it) && !known.contains(&key(it))
+        };
         let new = kernel.each_variable().filter(|(_, variable)| is_new(variable));
         left.extend(new.filter_map(|(id, _)| Allocation::as_written(kernel, id)));
         Self { before, left }
@@ -200,7 +202,8 @@ fn enclose(kernel: &Kernel, body: &mut Vec<Statement>, next_block: &mut usize) {
             last_use.extend(part.place().map(|place| (place.variable, position)));
         });
         statement.walk(&mut |inner| {
-            let named = inner.pragma.iter().flat_map(|it| &it.clauses).flat_map(|it| it.variables());
+            let named =
+                inner.pragma.iter().flat_map(|it| &it.clauses).flat_map(|it| it.variables());
             // A pragma stays with the statement after it.
             let end = (position..body.len()).find(|&at| body[at].pragma.is_none());
             last_use.extend(named.map(|id| (id, end.unwrap_or(body.len()))));
@@ -214,8 +217,10 @@ fn enclose(kernel: &Kernel, body: &mut Vec<Statement>, next_block: &mut usize) {
     let (mut spans, mut start) = (Vec::new(), 0);
     while start < body.len() {
         let (mut end, mut at) = (start, start);
-        while declared(&body[start]).is_some_and(|id| is_array(&id)) && at <= end && at < body.len() {
-            let last = |id| if outlasts(id) { Some(body.len()) } else { last_use.get(&id).copied() };
+        while declared(&body[start]).is_some_and(|id| is_array(&id)) && at <= end && at < body.len()
+        {
+            let last =
+                |id| if outlasts(id) { Some(body.len()) } else { last_use.get(&id).copied() };
             end = end.max(declared(&body[at]).and_then(last).unwrap_or(end));
             at += 1;
         }

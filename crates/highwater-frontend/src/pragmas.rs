@@ -48,10 +48,13 @@ impl Settling<'_> {
             statement.bodies_mut().into_iter().for_each(|inner| self.list(inner));
             match &mut statement.kind {
                 StatementKind::Pragma(text) if text == START => starts.push(body.len()),
-                StatementKind::Pragma(text) if text == END => self.enclose(body, starts.pop(), statement.span),
-                StatementKind::Operation(Expr { kind: ExprKind::Call { function, arguments, .. }, .. })
-                    if &**function == CARRIER =>
-                {
+                StatementKind::Pragma(text) if text == END => {
+                    self.enclose(body, starts.pop(), statement.span)
+                }
+                StatementKind::Operation(Expr {
+                    kind: ExprKind::Call { function, arguments, .. },
+                    ..
+                }) if &**function == CARRIER => {
                     values = std::mem::take(arguments);
                 }
                 _ => {
@@ -96,8 +99,11 @@ impl Settling<'_> {
 /// statements of a call in the loop's header. One whose loop is gone becomes stale.
 fn attach_to_loops(body: &mut Vec<Statement>) {
     let mut end = body.len();
-    let loop_of = |it: &Statement| it.pragma.as_ref().filter(|it| it.takes_a_loop()).map(|it| it.subject);
-    while let Some((last, subject)) = body[..end].iter().enumerate().rev().find_map(|(at, it)| Some((at, loop_of(it)?))) {
+    let loop_of =
+        |it: &Statement| it.pragma.as_ref().filter(|it| it.takes_a_loop()).map(|it| it.subject);
+    while let Some((last, subject)) =
+        body[..end].iter().enumerate().rev().find_map(|(at, it)| Some((at, loop_of(it)?)))
+    {
         let is_stacked = |it: &&Statement| {
             it.pragma.as_ref().is_some_and(|it| it.subject == subject && it.precedes_its_subject())
         };
@@ -111,7 +117,12 @@ fn attach_to_loops(body: &mut Vec<Statement>) {
 }
 
 /// Looks for the loop at `subject` from `body[from]` on.
-fn put_before_loop(body: &mut Vec<Statement>, from: usize, subject: Span, pragmas: &mut Vec<Statement>) -> bool {
+fn put_before_loop(
+    body: &mut Vec<Statement>,
+    from: usize,
+    subject: Span,
+    pragmas: &mut Vec<Statement>,
+) -> bool {
     for position in from..body.len() {
         let statement = &mut body[position];
         match &mut statement.kind {

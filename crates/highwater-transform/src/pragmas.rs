@@ -96,7 +96,9 @@ pub fn merge(pragmas: &mut Vec<Statement>, more: Vec<Statement>) {
     };
     let known: Vec<_> = pragmas.iter().map(|it| (it.kind.clone(), topic(it))).collect();
     let is_new = |it: &Statement| {
-        known.iter().all(|(kind, other)| *kind != it.kind && (other.is_none() || *other != topic(it)))
+        known
+            .iter()
+            .all(|(kind, other)| *kind != it.kind && (other.is_none() || *other != topic(it)))
     };
     pragmas.extend(more.into_iter().filter(is_new));
 }
@@ -104,13 +106,17 @@ pub fn merge(pragmas: &mut Vec<Statement>, more: Vec<Statement>) {
 /// Whether `statement` is an `HLS` pragma that is about the loop whose body holds it.
 pub fn is_about_its_loop(statement: &Statement) -> bool {
     let pragma = statement.pragma.as_deref();
-    pragma.is_some_and(|it| it.family == Family::Hls && it.clause("variable").is_none() && !it.is_dataflow())
+    pragma.is_some_and(|it| {
+        it.family == Family::Hls && it.clause("variable").is_none() && !it.is_dataflow()
+    })
 }
 
 impl Program<'_> {
     /// Fails if something other than the dependences fixes the order of the kernel's statements.
     pub fn require_free_order(&self) -> Result<(), Refusal> {
-        let fixed = |why: &str, span: Span| Err(refusal(format!("the loops cannot be reordered: {why}"), span));
+        let fixed = |why: &str, span: Span| {
+            Err(refusal(format!("the loops cannot be reordered: {why}"), span))
+        };
         if let Some(reason) = &self.kernel.surroundings.fixed_order {
             return fixed(&reason.message, reason.span);
         }
@@ -123,19 +129,30 @@ impl Program<'_> {
             for part in &instruction.body {
                 part.walk(&mut |inner| {
                     let mut values = inner.pragma.iter().flat_map(|pragma| pragma.values());
-                    changing = changing.or(values.any(|it| facts.reads_what_changes(it)).then_some(inner.span));
+                    changing = changing
+                        .or(values.any(|it| facts.reads_what_changes(it)).then_some(inner.span));
                 });
             }
             if let Some(span) = changing {
                 return fixed("this pragma uses a value that the kernel computes", span);
             }
-            let starts_team = |it: &Statement| it.pragma.as_ref().is_some_and(|it| it.has(&["parallel"]) && !it.never_waits());
-            for part in instruction.body.iter().filter(|_| instruction.body.iter().any(starts_team)) {
+            let starts_team = |it: &Statement| {
+                it.pragma.as_ref().is_some_and(|it| it.has(&["parallel"]) && !it.never_waits())
+            };
+            for part in instruction.body.iter().filter(|_| instruction.body.iter().any(starts_team))
+            {
                 part.walk(&mut |inner| enclosed.extend([inner.span]));
             }
         }
-        let is_ordering = |it: &Pragma| it.never_waits() || it.stands_alone() && it.directive() != "threadprivate";
-        match self.kernel.pragmas().into_iter().find(|(it, span)| is_ordering(it) && !enclosed.contains(span)) {
+        let is_ordering = |it: &Pragma| {
+            it.never_waits() || it.stands_alone() && it.directive() != "threadprivate"
+        };
+        match self
+            .kernel
+            .pragmas()
+            .into_iter()
+            .find(|(it, span)| is_ordering(it) && !enclosed.contains(span))
+        {
             Some((_, span)) => fixed("this directive orders the statements around it", span),
             None => Ok(()),
         }
@@ -144,7 +161,10 @@ impl Program<'_> {
     /// A variable of which each thread has its own copy, among those used at `path`.
     pub(crate) fn per_thread_variable(&self, path: &[usize]) -> Option<VariableId> {
         let leaves = crate::tree::leaves(&self.tree, path);
-        let references = leaves.iter().flat_map(|(_, leaf)| &self.statements[leaf.statement].references);
-        references.filter_map(|it| it.variable).find(|&id| self.kernel[id].attributes.is_per_thread())
+        let references =
+            leaves.iter().flat_map(|(_, leaf)| &self.statements[leaf.statement].references);
+        references
+            .filter_map(|it| it.variable)
+            .find(|&id| self.kernel[id].attributes.is_per_thread())
     }
 }

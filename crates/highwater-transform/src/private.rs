@@ -46,8 +46,8 @@ impl<'c> Program<'c> {
             || own.values.is_some()
             || is_addressed
             || may_overlap
- || is_held
- || own.is_volatile())
+            || is_held
+            || own.is_volatile())
             && own.extents.iter().all(Option::is_some)
             && !self.is_flattened(variable)
     }

@@ -15,7 +15,8 @@ pub(super) fn is_identifier(name: &str) -> bool {
 
 /// Whether `type_name` is made of keywords, and so means the same anywhere.
 pub(super) fn is_built_in(type_name: &str) -> bool {
-    const KEYWORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
+    const KEYWORDS: [&str; 8] =
+        ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
     words(type_name).all(|word| KEYWORDS.contains(&word))
 }
 

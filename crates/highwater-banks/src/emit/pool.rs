@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use highwater_model::{
-    Assumption, Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span, Type,
-    Variable, VariableId,
+    Assumption, Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span,
+    Type, Variable, VariableId,
 };
 
 use super::names::{Names, is_built_in};
@@ -25,7 +25,12 @@ pub(super) struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(kernel: &Kernel, layout: &'a Layout, keeps_spelling: bool, names: &mut Names) -> Result<Self, Refusal> {
+    pub fn new(
+        kernel: &Kernel,
+        layout: &'a Layout,
+        keeps_spelling: bool,
+        names: &mut Names,
+    ) -> Result<Self, Refusal> {
         if layout.bytes() > i32::MAX as u64 {
             let message = "a static object for the banks can have at most 2 GiB";
             return Err(Refusal::new(Cause::Limit, message, kernel.span));
@@ -45,7 +50,11 @@ impl<'a> Pool<'a> {
             let known = views.iter().position(|view| view.1 == type_name);
             view_of.insert(id, known.unwrap_or(views.len()));
             if known.is_none() {
-                views.push((array.ty, type_name.to_owned(), format!("{name}.{}", member(type_name))));
+                views.push((
+                    array.ty,
+                    type_name.to_owned(),
+                    format!("{name}.{}", member(type_name)),
+                ));
             }
         }
         if let [(_, _, only)] = &mut views[..] {
@@ -78,7 +87,8 @@ impl<'a> Pool<'a> {
             }
         };
         let alignment = (1 << bank_bytes.trailing_zeros()).clamp(16, MAX_ALIGNMENT);
-        text += &format!("\n#ifdef __GNUC__\n  __attribute__((aligned({alignment})))\n#endif\n  ;\n\n");
+        text +=
+            &format!("\n#ifdef __GNUC__\n  __attribute__((aligned({alignment})))\n#endif\n  ;\n\n");
         for placement in &self.layout.placements {
             let [element, index] = &self.macros[&placement.variable];
             let subscripts: Vec<_> =
@@ -136,9 +146,16 @@ impl<'a> Pool<'a> {
 /// What the layout takes for granted of the types that another target may change.
 pub(super) fn assumptions(kernel: &Kernel) -> Vec<Assumption> {
     let mut all = Vec::new();
-    for array in kernel.variables.iter().filter(|it| it.attributes.has_target_size() && !it.extents.is_empty()) {
+    for array in kernel
+        .variables
+        .iter()
+        .filter(|it| it.attributes.has_target_size() && !it.extents.is_empty())
+    {
         let (Some(name), bytes) = (&array.type_name, array.ty.bytes()) else { continue };
-        let assumption = Assumption::new(format!("{name} of {bytes} bytes"), format!("sizeof({name}) == {bytes}"));
+        let assumption = Assumption::new(
+            format!("{name} of {bytes} bytes"),
+            format!("sizeof({name}) == {bytes}"),
+        );
         if !all.contains(&assumption) && !kernel.surroundings.assumptions.contains(&assumption) {
             all.push(assumption);
         }

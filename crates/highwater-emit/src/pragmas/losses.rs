@@ -16,7 +16,8 @@ pub struct Printed {
 pub fn in_preamble(original: &Kernel, preamble: &[u8]) -> Vec<Printed> {
     let (preamble, mut found) = (String::from_utf8_lossy(preamble), Vec::new());
     original.walk(|statement| {
-        if let (StatementKind::Pragma(text), Some(pragma)) = (&statement.kind, original.pragma(statement))
+        if let (StatementKind::Pragma(text), Some(pragma)) =
+            (&statement.kind, original.pragma(statement))
             && preamble.contains(&format!("#pragma {text}"))
         {
             found.push(Printed { span: statement.span, outcome: Ok(pragma.into_owned()) });

@@ -16,8 +16,14 @@ use crate::scopes::Object;
 
 /// `HLS` directives that make sense only for an array.
 const ARRAY_DIRECTIVES: [&str; 8] = [
-    "array_partition", "array_reshape", "array_map", "array_stencil", "bind_storage", "resource",
-    "stream", "dependence",
+    "array_partition",
+    "array_reshape",
+    "array_map",
+    "array_stencil",
+    "bind_storage",
+    "resource",
+    "stream",
+    "dependence",
 ];
 
 /// Why a pragma is not printed as the model has it.
@@ -40,7 +46,8 @@ impl Printer<'_> {
                 if let Some(subject) = subject.filter(|_| pragma.takes_a_statement()) {
                     self.complete_sharing(&mut renamed, subject, span);
                 }
-                let (text, is_same) = (renamed.to_string(), renamed.to_string() == pragma.to_string());
+                let (text, is_same) =
+                    (renamed.to_string(), renamed.to_string() == pragma.to_string());
                 let text = if is_same { written } else { &text };
                 self.page.line(format!("#pragma {}", text.replace(['\r', '\n'], " ")));
                 Ok(renamed)
@@ -87,7 +94,9 @@ impl Printer<'_> {
             variable.declaration.as_ref().is_some_and(|it| it.extents != variable.extents)
         });
         match reshaped.next() {
-            Some(array) if array.extents.is_empty() && ARRAY_DIRECTIVES.contains(&pragma.directive()) => {
+            Some(array)
+                if array.extents.is_empty() && ARRAY_DIRECTIVES.contains(&pragma.directive()) =>
+            {
                 Err(Fault::Needless("its array is now a scalar"))
             }
             Some(_) if pragma.clause("dim").is_some_and(|dim| dim.number() != Some(0)) => {
@@ -114,7 +123,9 @@ impl Printer<'_> {
                 Some(new) => renamed.clauses.push(new),
                 None if !pragma.is_for_threads() => return Err(Fault::Needless(GONE)),
                 None if clause.is_tuning() => {}
-                None => return Err(Fault::Fatal(format!("what `{clause}` names would have no name"))),
+                None => {
+                    return Err(Fault::Fatal(format!("what `{clause}` names would have no name")));
+                }
             }
         }
         Ok(renamed)
@@ -127,7 +138,9 @@ impl Printer<'_> {
         for item in &clause.items {
             let Some((first, rest)) = item.split_first() else { continue };
             let texts = match &first.meaning {
-                Meaning::Object { .. } => self.object_texts(first, clause, !rest.is_empty(), span)?,
+                Meaning::Object { .. } => {
+                    self.object_texts(first, clause, !rest.is_empty(), span)?
+                }
                 Meaning::Lost if clause.name == "shared" => Vec::new(),
                 _ => vec![self.word(first)?.text],
             };
@@ -155,7 +168,9 @@ impl Printer<'_> {
                 self.prove(value);
                 self.names.primary(value)
             }
-            Meaning::Object { parts, .. } if !parts.iter().all(|&it| self.keeps_name(it)) => return None,
+            Meaning::Object { parts, .. } if !parts.iter().all(|&it| self.keeps_name(it)) => {
+                return None;
+            }
             _ => word.text.clone(),
         };
         Some(Word::new(text, Meaning::Text))
@@ -165,8 +180,10 @@ impl Printer<'_> {
     fn keeps_name(&self, part: Operand) -> bool {
         let Operand::Variable(id) = part else { return true };
         let variable = &self.names.kernel[id];
-        let is_exclusive =
-            variable.declaration.as_ref().is_some_and(|it| matches!(it.site, Site::Exclusive { .. }));
+        let is_exclusive = variable
+            .declaration
+            .as_ref()
+            .is_some_and(|it| matches!(it.site, Site::Exclusive { .. }));
         !is_exclusive
             || variable.is_as_declared() && self.usage.accessed.contains(&Object::Variable(id))
     }
@@ -186,7 +203,8 @@ impl Printer<'_> {
             Object::Control(id) => kernel[id].declared_outside,
         };
         let objects = parts.iter().map(|&part| Object::from(part));
-        let objects = objects.filter(|it| self.usage.accessed.contains(it) && self.declared.contains(it));
+        let objects =
+            objects.filter(|it| self.usage.accessed.contains(it) && self.declared.contains(it));
         let (outside, inside): (Vec<_>, Vec<_>) = objects.partition(is_outside);
         let is_replaced = outside.is_empty() && !inside.is_empty() && !clause.is_about_sharing();
         let mut texts = Vec::new();
@@ -199,7 +217,11 @@ impl Printer<'_> {
             texts.push(match object {
                 Object::Variable(id) if clause.name != "shared" => {
                     let (path, variable) = (&self.names.paths[id.0], &kernel[id]);
-                    let is_alias = kernel.surroundings.aliases.iter().any(|it| names::alias_in(it) == Some(name));
+                    let is_alias = kernel
+                        .surroundings
+                        .aliases
+                        .iter()
+                        .any(|it| names::alias_in(it) == Some(name));
                     let is_pointer = variable.scope == Scope::Parameter
                         && names::is_declared_outside(variable)
                         && !variable.extents.is_empty();
@@ -233,7 +255,8 @@ fn is_canonical(statement: Option<&Statement>, depth: usize) -> bool {
     let is_test = matches!(&header.condition.kind, ExprKind::Binary(op, left, right)
         if !matches!(op, BinaryOp::And | BinaryOp::Or) && (is_iterator(left) || is_iterator(right)));
     // A depth that is no plain number is left to the compiler.
-    is_test && (matches!(depth, 0 | 1 | usize::MAX) || is_canonical(only_statement(header), depth - 1))
+    is_test
+        && (matches!(depth, 0 | 1 | usize::MAX) || is_canonical(only_statement(header), depth - 1))
 }
 
 fn only_statement(header: &ForLoop) -> Option<&Statement> {

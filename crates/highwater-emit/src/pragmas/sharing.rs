@@ -11,8 +11,17 @@ use crate::scopes::Object;
 
 /// The directives that take a `private` clause.
 const PRIVATIZING: [&str; 11] = [
-    "parallel", "for", "simd", "sections", "single", "task", "taskloop", "teams", "distribute",
-    "target", "loop",
+    "parallel",
+    "for",
+    "simd",
+    "sections",
+    "single",
+    "task",
+    "taskloop",
+    "teams",
+    "distribute",
+    "target",
+    "loop",
 ];
 
 /// What a statement does with control scalars, and which other names it needs.
@@ -156,8 +165,10 @@ impl Printer<'_> {
         let iterators = associated(pragma, subject).into_iter().map(Object::Control);
         listed.extend(iterators.filter(in_scope).map(name));
 
-        let private = self.privates.get(&span).into_iter().flat_map(|it| it.intersection(&uses.written));
-        let private: Vec<_> = private.map(|&id| Object::Control(id)).filter(in_scope).map(name).collect();
+        let private =
+            self.privates.get(&span).into_iter().flat_map(|it| it.intersection(&uses.written));
+        let private: Vec<_> =
+            private.map(|&id| Object::Control(id)).filter(in_scope).map(name).collect();
         // A task may run after a scalar of the whole team has moved on.
         let is_task = pragma.family == Family::OpenMp && pragma.has(&["task", "taskloop"]);
         let copied = uses.objects.iter().filter(|object| {
@@ -166,14 +177,17 @@ impl Printer<'_> {
         });
         let copied: Vec<_> = copied.copied().map(name).collect();
         let mut shared = Vec::new();
-        if pragma.family == Family::OpenMp && pragma.clause("default").is_some_and(|it| it.has_word("none")) {
-            let is_per_thread = |object: &Object| {
-                matches!(object, Object::Variable(id) if kernel[*id].attributes.is_per_thread())
-            };
-            let objects = uses.objects.iter().copied().filter(|it| in_scope(it) && !is_per_thread(it));
+        if pragma.family == Family::OpenMp
+            && pragma.clause("default").is_some_and(|it| it.has_word("none"))
+        {
+            let is_per_thread = |object: &Object| matches!(object, Object::Variable(id) if kernel[*id].attributes.is_per_thread());
+            let objects =
+                uses.objects.iter().copied().filter(|it| in_scope(it) && !is_per_thread(it));
             shared.extend(objects.map(name).chain(uses.sizes.iter().cloned()));
         }
-        for (clause, mut names) in [("private", private), ("firstprivate", copied), ("shared", shared)] {
+        for (clause, mut names) in
+            [("private", private), ("firstprivate", copied), ("shared", shared)]
+        {
             names.retain(|name| listed.insert(name.clone()));
             pragma.clauses.extend((!names.is_empty()).then(|| Clause::listing(clause, names)));
         }

@@ -182,7 +182,12 @@ impl Classifier<'_> {
         loop {
             let is_data = reach(&self.edges.dependents, seeds.iter().copied());
             let is_byte = |index: usize| self.kernel.variables[index].ty.bytes() == 1;
-            let mut holds_data: Vec<_> = self.facts.iter().enumerate().map(|(index, it)| it.is_for_target && is_byte(index)).collect();
+            let mut holds_data: Vec<_> = self
+                .facts
+                .iter()
+                .enumerate()
+                .map(|(index, it)| it.is_for_target && is_byte(index))
+                .collect();
             for (index, node) in self.graph.nodes.iter().enumerate() {
                 let Some(scalar) = node.scalar.filter(|_| is_data[index]) else { continue };
                 let is_output =

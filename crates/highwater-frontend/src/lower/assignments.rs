@@ -69,7 +69,10 @@ impl<'a> Lowering<'_, 'a> {
                     let old = op.and_then(|_| self.read(object.clone(), span).ok());
                     let left = old.unwrap_or_else(|| Value::Record(object.clone()));
                     let operands = [(first..middle, &left), (middle..self.out.len(), &value)];
-                    self.require_independent(&operands.map(|(made, value)| self.effects_of(made, value)), span);
+                    self.require_independent(
+                        &operands.map(|(made, value)| self.effects_of(made, value)),
+                        span,
+                    );
                 }
                 (target, object, Change::Assign(*op, value.into()))
             }

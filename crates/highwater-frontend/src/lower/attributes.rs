@@ -99,7 +99,8 @@ impl<'a> Lowering<'_, 'a> {
 
     /// The value in the brackets that open at `token`.
     fn alignment(&mut self, token: usize) -> Option<u64> {
-        let operand = self.outline.expression_at(token).filter(|_| self.usage.text(token) == "(")?;
+        let operand =
+            self.outline.expression_at(token).filter(|_| self.usage.text(token) == "(")?;
         let assumed = self.assumptions.len();
         let value = self.collect(|this| this.integer(&operand)).ok();
         self.assumptions.truncate(assumed);
@@ -110,17 +111,25 @@ impl<'a> Lowering<'_, 'a> {
     /// kernel.
     fn written_text(&self, tokens: Tokens) -> String {
         let (unit, place) = (self.outline.unit, self.region.tokens.end);
-        let is_stable = unit.directives.iter().all(|(at, text)| {
-            !(tokens.first..=place).contains(at) || !text.starts_with("#undef")
-        });
-        let is_written = unit.tokens[tokens.first].is_written && unit.tokens[tokens.end - 1].is_written;
+        let is_stable = unit
+            .directives
+            .iter()
+            .all(|(at, text)| !(tokens.first..=place).contains(at) || !text.starts_with("#undef"));
+        let is_written =
+            unit.tokens[tokens.first].is_written && unit.tokens[tokens.end - 1].is_written;
         let written = || unit.source(self.span(tokens)).filter(|text| !text.contains(['\n', '#']));
-        let text = unit.spelling(tokens, place).or_else(|| written().filter(|_| is_written && is_stable));
+        let text =
+            unit.spelling(tokens, place).or_else(|| written().filter(|_| is_written && is_stable));
         text.map_or_else(|| unit.expanded(tokens), str::to_owned)
     }
 
     /// Notes the pragmas that name a static, or that may put it into a section.
-    fn read_placing_pragmas(&self, declaration: &Declaration<'a>, name: &str, found: &mut Attributes) {
+    fn read_placing_pragmas(
+        &self,
+        declaration: &Declaration<'a>,
+        name: &str,
+        found: &mut Attributes,
+    ) {
         let (unit, start) = (self.outline.unit, declaration.tokens.first);
         let scope = self.frame.function.map_or(self.usage.everywhere(), |function| function.body);
         let mut open: Option<Span> = None;

@@ -71,7 +71,8 @@ impl<'a> Lowering<'_, 'a> {
         }
         // Neither C89 nor C++ has a `_Bool`.
         let result = self.temporary("truth", Type::Int { bits: 8, signed: false }, span);
-        let is_truth = matches!(right.kind, highwater_model::ExprKind::Binary(op, ..) if op.is_comparison());
+        let is_truth =
+            matches!(right.kind, highwater_model::ExprKind::Binary(op, ..) if op.is_comparison());
         let right = if is_truth { right } else { make::binary_with(BinaryOp::NotEqual, right, 0) };
         statements.extend(
             self.collect(|this| {

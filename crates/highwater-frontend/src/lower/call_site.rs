@@ -21,7 +21,10 @@ pub struct Approach<'s, 'a> {
     pub is_in_loop: bool,
 }
 
-pub fn statements_before<'s, 'a>(mut list: &'s [ast::Statement<'a>], at: usize) -> Approach<'s, 'a> {
+pub fn statements_before<'s, 'a>(
+    mut list: &'s [ast::Statement<'a>],
+    at: usize,
+) -> Approach<'s, 'a> {
     let (mut before, mut is_in_loop) = (Vec::new(), false);
     loop {
         before.extend(list.iter().take_while(|statement| statement.tokens.end <= at));

@@ -58,7 +58,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
             self.require_independent(&effects.collect::<Vec<_>>(), span);
         }
         let middle = self.assumptions.len();
-        let known = self.library_call(name.strip_prefix("__builtin_").unwrap_or(&name), &values, tokens)?;
+        let known =
+            self.library_call(name.strip_prefix("__builtin_").unwrap_or(&name), &values, tokens)?;
         self.cancel_sizes(assumed, middle);
         match known {
             Some(value) => Ok(value),
@@ -182,7 +183,10 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 let is_private = !make::has_effects(&value)
                     && !value.any(&mut |part| part.place().is_some_and(is_shared));
                 // A write in it would not be ordered with the caller's own accesses.
-                let writes = value.any(&mut |part| part.place().is_some() && !matches!(part.kind, ExprKind::Load(_) | ExprKind::Address { .. }));
+                let writes = value.any(&mut |part| {
+                    part.place().is_some()
+                        && !matches!(part.kind, ExprKind::Load(_) | ExprKind::Address { .. })
+                });
                 let value = self.returned(value, &ty);
                 return Ok(Value::Number(if is_last_call && !writes || is_private {
                     value
@@ -200,10 +204,14 @@ impl<'o, 'a> Lowering<'o, 'a> {
     /// or only by the name of a type, and might do something else on another target.
     fn returned(&self, value: Expr, ty: &CType) -> Expr {
         let Shape::Number(number, name) = &ty.shape else { return value };
-        let target_type = |part: &Expr| self.done.kernel[part.place()?.variable].attributes.target_type.as_deref();
+        let target_type = |part: &Expr| {
+            self.done.kernel[part.place()?.variable].attributes.target_type.as_deref()
+        };
         let is_for_target = ty.target_name.is_some()
             || value.any(&mut |part| {
-                matches!(part.kind, ExprKind::Cast { written: Some(_), .. }) && part.ty == *number && *number != Type::INT
+                matches!(part.kind, ExprKind::Cast { written: Some(_), .. })
+                    && part.ty == *number
+                    && *number != Type::INT
                     || target_type(part).is_some_and(|it| it != "char" || value.ty.bytes() == 1)
             });
         let is_same = value.ty == *number
@@ -213,7 +221,11 @@ impl<'o, 'a> Lowering<'o, 'a> {
             return make::convert(value, *number);
         }
         let span = value.span;
-        Expr::new(ExprKind::Cast { operand: Box::new(value), written: Some((**name).into()) }, *number, span)
+        Expr::new(
+            ExprKind::Cast { operand: Box::new(value), written: Some((**name).into()) },
+            *number,
+            span,
+        )
     }
 
     fn returning(
@@ -235,7 +247,10 @@ impl<'o, 'a> Lowering<'o, 'a> {
     fn opaque_call(&mut self, name: &str, values: Vec<Value>, span: Span) -> Result<Value> {
         let mut is_pure = is_mathematical(name);
         if self.is_hidden(name) {
-            self.obstruct(&format!("an inlined function calls `{name}`, which means something else there"), span);
+            self.obstruct(
+                &format!("an inlined function calls `{name}`, which means something else there"),
+                span,
+            );
         }
         let (result, parameters) = match self.outline.globals.get(name) {
             Some(Global::Declared(declaration, position)) => {

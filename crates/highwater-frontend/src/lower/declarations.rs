@@ -80,7 +80,13 @@ impl<'a> Lowering<'_, 'a> {
         self.add_local_with(name, ty, token, Attributes::default())
     }
 
-    fn add_local_with(&mut self, name: &str, ty: CType, token: usize, attributes: Attributes) -> Result<NodeId> {
+    fn add_local_with(
+        &mut self,
+        name: &str,
+        ty: CType,
+        token: usize,
+        attributes: Attributes,
+    ) -> Result<NodeId> {
         let span = self.span(Tokens::at(token));
         let mut home = Home::new(Scope::Local, Site::Inside, token, span);
         (home.lane, home.first_node) = (self.frame.lane, self.nodes.len());

@@ -24,7 +24,13 @@ impl<'o, 'a> Lowering<'o, 'a> {
         self.escapes_through_calls(declared, ty, within, 0)
     }
 
-    fn escapes_through_calls(&mut self, declared: usize, ty: &CType, within: Tokens, depth: usize) -> bool {
+    fn escapes_through_calls(
+        &mut self,
+        declared: usize,
+        ty: &CType,
+        within: Tokens,
+        depth: usize,
+    ) -> bool {
         let uses = self.usage.uses(self.usage.text(declared), within).to_vec();
         uses.into_iter().any(|token| {
             token != declared && self.yields_address(token, ty) && !self.is_only_lent(token, depth)
@@ -57,7 +63,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let start = (0..token).rev().find(|&at| text(at) != "(").unwrap_or(0);
         let is_enclosed = text(end) == ")" && matches!(text(end + 1), "." | "[" | "->");
         let decays = match &ty.shape {
-            Shape::Pointer(_) => end == token + 1 && !matches!(text(end), "=" | "==" | "!=") && text(start) != "!",
+            Shape::Pointer(_) => {
+                end == token + 1 && !matches!(text(end), "=" | "==" | "!=") && text(start) != "!"
+            }
             Shape::Record(_) => is_enclosed,
             shape => matches!(shape, Shape::Array(..)),
         };
@@ -77,11 +85,16 @@ impl<'o, 'a> Lowering<'o, 'a> {
             let is_known = FORGETFUL.split_ascii_whitespace().any(|known| known == name);
             return is_known && (is_statement || !returns_it);
         };
-        let Some(parameter) = function.parameters().get(position).filter(|_| depth < MAX_CALLS) else {
+        let Some(parameter) = function.parameters().get(position).filter(|_| depth < MAX_CALLS)
+        else {
             return false;
         };
-        let ty = self.collect(|this| this.in_frame(Default::default(), |this| this.parameter_type(&parameter.ty)));
-        ty.is_ok_and(|(_, ty)| !self.escapes_through_calls(parameter.token, &ty, function.body, depth + 1))
+        let ty = self.collect(|this| {
+            this.in_frame(Default::default(), |this| this.parameter_type(&parameter.ty))
+        });
+        ty.is_ok_and(|(_, ty)| {
+            !self.escapes_through_calls(parameter.token, &ty, function.body, depth + 1)
+        })
     }
 
     /// Whether only the kernel, and functions that only it calls, name the static `name`.
@@ -117,9 +130,12 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let (mut pending, mut seen) = (vec![self.region.tokens.first - 1], HashSet::new());
         while let Some(token) = pending.pop() {
             let Some(function) = self.outline.function_around(token) else { continue };
-            let forks = |text: &String| Pragma::parse(text).has(&["parallel", "teams", "task", "taskloop"]);
+            let forks =
+                |text: &String| Pragma::parse(text).has(&["parallel", "teams", "task", "taskloop"]);
             let mut before = unit.pragmas.range(function.body.first..token);
-            if before.any(|(&at, text)| forks(text) && self.statement_after(function, at).contains(&token)) {
+            if before.any(|(&at, text)| {
+                forks(text) && self.statement_after(function, at).contains(&token)
+            }) {
                 return true;
             }
             for &call in self.usage.uses(function.name(), everywhere) {

@@ -119,7 +119,10 @@ impl<'a> Lowering<'_, 'a> {
                 let right = self.value(right)?;
                 if self.inlinings != inlinings {
                     let operands = [(first.0..middle.0, &left), (middle.0..self.out.len(), &right)];
-                    self.require_independent(&operands.map(|(made, value)| self.effects_of(made, value)), span);
+                    self.require_independent(
+                        &operands.map(|(made, value)| self.effects_of(made, value)),
+                        span,
+                    );
                 }
                 if is_ratio {
                     self.cancel_sizes(first.1, middle.1);
@@ -390,7 +393,9 @@ impl<'a> Lowering<'_, 'a> {
                 } else {
                     as_number(value, span)?
                 };
-                self.relies_on_types |= self.settable_types.contains_key(name) && make::is_integer(*ty) && make::is_fixed(&operand);
+                self.relies_on_types |= self.settable_types.contains_key(name)
+                    && make::is_integer(*ty)
+                    && make::is_fixed(&operand);
                 let cast =
                     ExprKind::Cast { operand: Box::new(operand), written: Some((**name).into()) };
                 Ok(Value::Number(Expr::new(cast, *ty, span)))

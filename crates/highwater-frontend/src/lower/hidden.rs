@@ -35,7 +35,9 @@ pub fn hiding_names<'a>(
                 && (is_before || !usage.uses(declarator.name, after).is_empty())
         };
         names.extend(declaration.declarators.iter().filter(is_local).map(|it| it.name));
-        if let (TypeSyntax::Enum { enumerators: Some(all), .. }, true) = (&*declaration.base, is_before) {
+        if let (TypeSyntax::Enum { enumerators: Some(all), .. }, true) =
+            (&*declaration.base, is_before)
+        {
             names.extend(all.iter().map(|enumerator| enumerator.name));
         }
     }

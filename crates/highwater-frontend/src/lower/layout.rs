@@ -91,7 +91,10 @@ impl Lowering<'_, '_> {
         let mut all = Vec::new();
         let checks = settable.map(|(name, (ty, is_char))| type_assumption(name, *ty, *is_char));
         for assumption in checks.chain(self.assumptions.drain(..)) {
-            if all.iter().all(|known: &Assumption| !known.condition.starts_with(&assumption.condition)) {
+            if all
+                .iter()
+                .all(|known: &Assumption| !known.condition.starts_with(&assumption.condition))
+            {
                 all.push(assumption);
             }
         }

@@ -36,8 +36,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use highwater_model::{
-    Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Site, Span, Statement,
-    StatementKind, Type, Variable, VariableId,
+    Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Site, Span,
+    Statement, StatementKind, Type, Variable, VariableId,
 };
 use names::Binding;
 use objects::{Node, NodeId};
@@ -423,10 +423,13 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let span = value.span;
         let scalar = self.temporary(name, value.ty, span);
         self.relies_on_types |= source.is_none() && value.ty != make::OFFSET;
-        if let Some(source) = source.filter(|it| it.ty == value.ty && it.attributes.target_type.is_some()) {
+        if let Some(source) =
+            source.filter(|it| it.ty == value.ty && it.attributes.target_type.is_some())
+        {
             let copy = &mut self.done.kernel[scalar];
             copy.attributes = source.attributes.of_elements();
-            copy.type_name = source.type_name.map(|it| it.trim_start_matches("volatile ").to_owned());
+            copy.type_name =
+                source.type_name.map(|it| it.trim_start_matches("volatile ").to_owned());
             self.done.facts[scalar.0].is_for_target = true;
         }
         self.store(scalar, value, span);

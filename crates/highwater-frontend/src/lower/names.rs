@@ -149,10 +149,15 @@ impl<'a> Lowering<'_, 'a> {
     /// Gives `ty` the name of the typedef at `span`.
     fn name_type(&mut self, ty: &mut CType, name: &str, span: Span) {
         match &mut ty.shape {
-            Shape::Record(id) => drop(self.records[*id].name.get_or_insert_with(|| name.to_owned())),
+            Shape::Record(id) => {
+                drop(self.records[*id].name.get_or_insert_with(|| name.to_owned()))
+            }
             Shape::Number(_, spelling) if !ty.is_const => {
                 *spelling = name.into();
-                let width = name.trim_start_matches('u').strip_prefix("int").and_then(|it| it.strip_suffix("_t"));
+                let width = name
+                    .trim_start_matches('u')
+                    .strip_prefix("int")
+                    .and_then(|it| it.strip_suffix("_t"));
                 if width.is_some_and(|bits| bits.parse::<u8>().is_ok()) {
                     ty.target_name = None;
                 } else if self.outline.unit.has_alternative(span) {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use highwater_model::{
-    Attributes, Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable, VariableId,
+    Attributes, Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable,
+    VariableId,
 };
 
 use super::pointers::Pointer;
@@ -248,8 +249,9 @@ impl<'a> Lowering<'_, 'a> {
         let alike = (0..members.len())
             .rev()
             .filter(|&other| members[other].1.innermost().matches(ty.innermost()));
-        let largest = alike
-            .max_by_key(|&other| (self.natural_layout(&members[other].1), members[other].1.rank() == 1));
+        let largest = alike.max_by_key(|&other| {
+            (self.natural_layout(&members[other].1), members[other].1.rank() == 1)
+        });
         let largest = largest.unwrap_or(position);
         let active = *self.nodes[union].active.get_or_insert(largest);
         if active != largest {
@@ -319,7 +321,11 @@ impl<'a> Lowering<'_, 'a> {
             suggested: home.suggested,
             is_for_target: node.ty.target_name.is_some(),
             pointer: home.pointer.clone(),
-            object_bytes: home.record.as_ref().filter(|_| has_array).and_then(|it| self.bytes_of(it)),
+            object_bytes: home
+                .record
+                .as_ref()
+                .filter(|_| has_array)
+                .and_then(|it| self.bytes_of(it)),
         };
         let is_settable = self.settable_types.contains_key(type_name);
         if let Some(table) = &home.table {
@@ -348,11 +354,14 @@ impl<'a> Lowering<'_, 'a> {
             (variable.constant, &place.subscripts[..], variable.values.as_deref())
         {
             let (name, constant) = (variable.name.clone(), make::int(value, ty, span));
-            let is_for_target = variable.attributes.target_type.is_some() && !(0..128).contains(&value);
+            let is_for_target =
+                variable.attributes.target_type.is_some() && !(0..128).contains(&value);
             if is_for_target && ty.bytes() == 1 {
                 return Ok(Expr::new(ExprKind::Load(place), ty, span));
             }
-            if variable.scope == Scope::Global && variable.declaration.iter().all(|it| it.path[0] == name) {
+            if variable.scope == Scope::Global
+                && variable.declaration.iter().all(|it| it.path[0] == name)
+            {
                 return Ok(self.named_constant(&name, constant, true, false));
             }
             self.respelled += 1;

@@ -97,7 +97,12 @@ pub struct Tracer<'o, 'a> {
 
 /// The kind of the memory that the pointer declared at `token` is given, if it is all new.
 pub fn new_memory(lowering: &Lowering<'_, '_>, token: usize) -> Option<Memory> {
-    let mut tracer = Tracer::new(Lowering::new(lowering.outline, lowering.options, lowering.region, Hints::default()));
+    let mut tracer = Tracer::new(Lowering::new(
+        lowering.outline,
+        lowering.options,
+        lowering.region,
+        Hints::default(),
+    ));
     let addresses = tracer.held_by(lowering.usage.text(token), lowering.region.tokens.first);
     match addresses[..] {
         [Address { root: Root::Call(_, memory), .. }] => Some(memory),
@@ -124,27 +129,38 @@ impl<'o, 'a> Tracer<'o, 'a> {
     /// Runs `read` with the constants that hold at `token`.
     fn at<T>(&mut self, token: usize, read: impl FnOnce(&mut Lowering<'o, 'a>) -> T) -> T {
         match self.scratch.outline.function_around(token) {
-            Some(function) => self.scratch.with_constants(function, token, 1, &mut HashMap::new(), read),
+            Some(function) => {
+                self.scratch.with_constants(function, token, 1, &mut HashMap::new(), read)
+            }
             None => read(&mut self.scratch),
         }
     }
 
     /// The declarator that `name` stands for at `token`, and its storage. A parameter has none.
-    fn declarator(&self, name: &str, token: usize) -> Option<(&'o Declarator<'a>, Option<Storage>)> {
+    fn declarator(
+        &self,
+        name: &str,
+        token: usize,
+    ) -> Option<(&'o Declarator<'a>, Option<Storage>)> {
         let outline = self.scratch.outline;
         let local = outline.function_around(token).and_then(|function| {
             let before = statements_before(outline.body_of(function).ok()?, token).before;
             let declared = before.iter().rev().find_map(|statement| match &statement.kind {
-                StatementKind::Declaration(declaration, _) if declaration.storage != Storage::Extern => {
+                StatementKind::Declaration(declaration, _)
+                    if declaration.storage != Storage::Extern =>
+                {
                     let found = declaration.declarators.iter().find(|it| it.name == name);
                     found.map(|it| (it, Some(declaration.storage)))
                 }
                 _ => None,
             });
-            declared.or_else(|| Some((function.parameters().iter().find(|it| it.name == name)?, None)))
+            declared
+                .or_else(|| Some((function.parameters().iter().find(|it| it.name == name)?, None)))
         });
         local.or_else(|| match outline.globals.get(name)? {
-            Global::Declared(declaration, position) => Some((&declaration.declarators[*position], Some(Storage::Static))),
+            Global::Declared(declaration, position) => {
+                Some((&declaration.declarators[*position], Some(Storage::Static)))
+            }
             Global::Enumerator(_) => None,
         })
     }
@@ -158,22 +174,34 @@ impl<'o, 'a> Tracer<'o, 'a> {
     pub fn held_by(&mut self, name: &str, token: usize) -> Vec<Address> {
         let Some((declarator, storage)) = self.declarator(name, token) else { return Vec::new() };
         let usage = &self.scratch.usage;
-        let function = self.scratch.outline.function_around(token).filter(|it| it.declaration.tokens.first <= declarator.token);
+        let function = self
+            .scratch
+            .outline
+            .function_around(token)
+            .filter(|it| it.declaration.tokens.first <= declarator.token);
         let scope = function.map_or(usage.everywhere(), |function| function.body);
         let changes: Vec<_> = usage.changes(declarator.token, 0, scope).collect();
         let mut all = match storage {
             None => vec![Address::at(Root::Parameter(declarator.token))],
-            Some(Storage::Static) if changes.is_empty() && declarator.initializer.is_some() => Vec::new(),
-            Some(Storage::Static) if function.is_some() || changes.is_empty() => vec![Address::at(Root::Stored(name.to_owned()))],
+            Some(Storage::Static) if changes.is_empty() && declarator.initializer.is_some() => {
+                Vec::new()
+            }
+            Some(Storage::Static) if function.is_some() || changes.is_empty() => {
+                vec![Address::at(Root::Stored(name.to_owned()))]
+            }
             _ => Vec::new(),
         };
-        let (mut sources, mut moves) = (Vec::from_iter(declarator.initializer.map(|it| it.first)), false);
+        let (mut sources, mut moves) =
+            (Vec::from_iter(declarator.initializer.map(|it| it.first)), false);
         for change in changes {
-            let is_same = self.declarator(name, change).is_some_and(|it| it.0.token == declarator.token);
+            let is_same =
+                self.declarator(name, change).is_some_and(|it| it.0.token == declarator.token);
             match self.scratch.usage.text(change + 1) {
                 _ if !is_same => {}
                 "=" => sources.push(change + 2),
-                _ if self.scratch.usage.takes_address(change - 1) => all.push(Address::at(Root::Stored(name.to_owned()))),
+                _ if self.scratch.usage.takes_address(change - 1) => {
+                    all.push(Address::at(Root::Stored(name.to_owned())))
+                }
                 // The kernel's own moves are part of its subscripts.
                 _ => moves |= !self.scratch.region.tokens.range().contains(&change),
             }
@@ -188,9 +216,13 @@ impl<'o, 'a> Tracer<'o, 'a> {
     pub fn held_by_member(&mut self, name: &str, function: Option<&Function<'a>>) -> Vec<Address> {
         let tokens = &self.scratch.outline.unit.tokens;
         let is_store = |it: &[crate::text::Token<'a>]| {
-            matches!(it[0].text, "." | "->") && it[1].text == name && it[2].text == "=" && it[1].span.is_known()
+            matches!(it[0].text, "." | "->")
+                && it[1].text == name
+                && it[2].text == "="
+                && it[1].span.is_known()
         };
-        let sources = tokens.windows(3).enumerate().filter(|(_, it)| is_store(it)).map(|(at, _)| at + 3);
+        let sources =
+            tokens.windows(3).enumerate().filter(|(_, it)| is_store(it)).map(|(at, _)| at + 3);
         distinct(sources.flat_map(|source| self.assigned(source, function)).collect::<Vec<_>>())
     }
 
@@ -198,7 +230,8 @@ impl<'o, 'a> Tracer<'o, 'a> {
     pub fn initial_member(&mut self, object: &str, member: &str, token: usize) -> Vec<Address> {
         let outline = self.scratch.outline;
         let Some((declarator, _)) = self.declarator(object, token) else { return Vec::new() };
-        let initializer = declarator.initializer.and_then(|tokens| outline.initializer(tokens).ok());
+        let initializer =
+            declarator.initializer.and_then(|tokens| outline.initializer(tokens).ok());
         let Some(initializer @ Initializer::List(_)) = initializer else { return Vec::new() };
         let source = self.at(declarator.token, |this| {
             let ty = this.resolve(&declarator.ty).ok()?;
@@ -209,16 +242,21 @@ impl<'o, 'a> Tracer<'o, 'a> {
                 _ => None,
             })
         });
-        source.map(|source| self.assigned(source, outline.function_around(token))).unwrap_or_default()
+        source
+            .map(|source| self.assigned(source, outline.function_around(token)))
+            .unwrap_or_default()
     }
 
     /// The value of the expression at `source`, with only the parameters of `open` left open.
     fn assigned(&mut self, source: usize, open: Option<&Function<'a>>) -> Vec<Address> {
         self.follow(source, |this| {
             let outline = this.scratch.outline;
-            let addresses = outline.expression_at(source).map(|it| this.pointer(&it).0).unwrap_or_default();
+            let addresses =
+                outline.expression_at(source).map(|it| this.pointer(&it).0).unwrap_or_default();
             match outline.function_around(source) {
-                Some(function) if open.is_none_or(|open| open.body != function.body) => this.in_any_call(addresses, function),
+                Some(function) if open.is_none_or(|open| open.body != function.body) => {
+                    this.in_any_call(addresses, function)
+                }
                 _ => addresses,
             }
         })
@@ -243,17 +281,27 @@ impl<'o, 'a> Tracer<'o, 'a> {
         let (outline, usage) = (self.scratch.outline, &self.scratch.usage);
         let call = |&token: &usize| {
             let caller = outline.function_around(token)?;
-            outline.call_at(caller, token).filter(|it| matches!(it.kind, ExprKind::Call(..))).map(|it| (caller, it))
+            outline
+                .call_at(caller, token)
+                .filter(|it| matches!(it.kind, ExprKind::Call(..)))
+                .map(|it| (caller, it))
         };
         usage.uses(function.name(), usage.everywhere()).iter().filter_map(call).collect()
     }
 
     /// `addresses`, with the arguments of `call` for the parameters of `function`.
-    pub fn in_call(&mut self, addresses: &[Address], function: &Function<'a>, call: &Expr<'a>) -> Vec<Address> {
+    pub fn in_call(
+        &mut self,
+        addresses: &[Address],
+        function: &Function<'a>,
+        call: &Expr<'a>,
+    ) -> Vec<Address> {
         let mut all = Vec::new();
         for address in addresses {
             match argument_for(address, function, call) {
-                Some(argument) => all.extend(self.pointer(argument).0.iter().map(|it| address.given(it))),
+                Some(argument) => {
+                    all.extend(self.pointer(argument).0.iter().map(|it| address.given(it)))
+                }
                 None => all.push(address.clone()),
             }
         }
@@ -263,8 +311,12 @@ impl<'o, 'a> Tracer<'o, 'a> {
     /// Where the value of `expr` points.
     fn pointer(&mut self, expr: &Expr<'a>) -> Places {
         match &expr.kind {
-            ExprKind::Parenthesised(inner) | ExprKind::Assign(None, _, inner) | ExprKind::Binary(BinaryOp::Comma, _, inner) => self.pointer(inner),
-            ExprKind::Increment { target, .. } | ExprKind::Assign(_, target, _) => self.pointer(target),
+            ExprKind::Parenthesised(inner)
+            | ExprKind::Assign(None, _, inner)
+            | ExprKind::Binary(BinaryOp::Comma, _, inner) => self.pointer(inner),
+            ExprKind::Increment { target, .. } | ExprKind::Assign(_, target, _) => {
+                self.pointer(target)
+            }
             ExprKind::Cast(ty, inner) => {
                 let ty = self.at(expr.tokens.first, |this| this.resolve(ty).ok());
                 (self.pointer(inner).0, ty.and_then(pointee))
@@ -288,29 +340,46 @@ impl<'o, 'a> Tracer<'o, 'a> {
             places => (places, right),
         };
         let bytes = ty.as_ref().filter(|_| !addresses.is_empty()).and_then(|ty| {
-            self.at(count.tokens.first, |this| this.constant_value(count)?.checked_mul(this.bytes_of(ty)?)?.checked_mul(sign))
+            self.at(count.tokens.first, |this| {
+                this.constant_value(count)?.checked_mul(this.bytes_of(ty)?)?.checked_mul(sign)
+            })
         });
         let is_row = bytes.is_none() && ty.as_ref().is_some_and(|ty| ty.as_number().is_none());
-        let moved = addresses.into_iter().map(|it| Address { is_vague: it.is_vague || is_row, ..it.moved(bytes) });
+        let moved = addresses
+            .into_iter()
+            .map(|it| Address { is_vague: it.is_vague || is_row, ..it.moved(bytes) });
         (moved.collect(), ty)
     }
 
-    fn result(&mut self, call: &Expr<'a>, callee: &Expr<'a>, arguments: &[Expr<'a>]) -> Vec<Address> {
+    fn result(
+        &mut self,
+        call: &Expr<'a>,
+        callee: &Expr<'a>,
+        arguments: &[Expr<'a>],
+    ) -> Vec<Address> {
         let (outline, token) = (self.scratch.outline, call.tokens.first);
         let ExprKind::Name(name) = callee.kind else { return Vec::new() };
         let Some(function) = outline.function(name) else {
             if self.scratch.is_foreign_source(name) {
-                let memory = if ALLOCATORS.contains(&name) { Memory::Allocated } else { Memory::Foreign };
+                let memory =
+                    if ALLOCATORS.contains(&name) { Memory::Allocated } else { Memory::Foreign };
                 return vec![Address::at(Root::Call(token, memory))];
             }
             let given: Vec<_> = arguments.iter().flat_map(|it| self.pointer(it).0).collect();
             let own = Address::at(Root::Stored(outline.unit.expanded(call.tokens)));
-            return given.into_iter().map(|it| Address { is_vague: true, ..it.moved(None) }).chain([own]).collect();
+            return given
+                .into_iter()
+                .map(|it| Address { is_vague: true, ..it.moved(None) })
+                .chain([own])
+                .collect();
         };
         let returns = self.scratch.usage.uses("return", function.body).to_vec();
-        let returned: Vec<_> = returns.into_iter().flat_map(|it| self.assigned(it + 1, Some(function))).collect();
+        let returned: Vec<_> =
+            returns.into_iter().flat_map(|it| self.assigned(it + 1, Some(function))).collect();
         let anew = |address: Address| match address.root {
-            Root::Call(inner, memory) if function.body.range().contains(&inner) => Address { root: Root::Call(token, memory), ..address },
+            Root::Call(inner, memory) if function.body.range().contains(&inner) => {
+                Address { root: Root::Call(token, memory), ..address }
+            }
             Root::Parameter(_) => address,
             _ => Address { is_vague: address.offset.is_none(), ..address },
         };
@@ -334,7 +403,10 @@ impl<'o, 'a> Tracer<'o, 'a> {
                         held = self.held_by_member(name, outline.function_around(token));
                     }
                 }
-                held.extend(held.is_empty().then(|| Address::at(Root::Stored(outline.unit.expanded(expr.tokens)))));
+                held.extend(
+                    held.is_empty()
+                        .then(|| Address::at(Root::Stored(outline.unit.expanded(expr.tokens)))),
+                );
                 held
             }
             _ => Vec::new(),
@@ -347,19 +419,30 @@ impl<'o, 'a> Tracer<'o, 'a> {
         match &expr.kind {
             ExprKind::Parenthesised(inner) => self.lvalue(inner),
             ExprKind::Name(name) => {
-                let Some((declarator, storage)) = self.declarator(name, expr.tokens.first) else { return (Vec::new(), None) };
+                let Some((declarator, storage)) = self.declarator(name, expr.tokens.first) else {
+                    return (Vec::new(), None);
+                };
                 let ty = self.at(expr.tokens.first, |this| match storage {
-                    None => Some(this.parameter_type(&declarator.ty).unwrap_or(CType::from(Shape::Void).pointer_to())),
+                    None => Some(
+                        this.parameter_type(&declarator.ty)
+                            .unwrap_or(CType::from(Shape::Void).pointer_to()),
+                    ),
                     Some(_) => this.resolve(&declarator.ty).ok(),
                 });
-                let is_pointer = || Tokens { end: declarator.token, ..declarator.tokens }.range().any(|at| self.scratch.usage.text(at) == "*");
-                let ty = ty.or_else(|| is_pointer().then(|| CType::from(Shape::Unread("")).pointer_to()));
+                let is_pointer = || {
+                    Tokens { end: declarator.token, ..declarator.tokens }
+                        .range()
+                        .any(|at| self.scratch.usage.text(at) == "*")
+                };
+                let ty = ty
+                    .or_else(|| is_pointer().then(|| CType::from(Shape::Unread("")).pointer_to()));
                 (vec![Address::at(Root::Object(declarator.token))], ty)
             }
             ExprKind::Dereference(pointer) => self.pointer(pointer),
             ExprKind::Index(array, index) => self.sum(array, index, 1),
             ExprKind::Member { object, name, arrow } => {
-                let (mut addresses, ty) = if *arrow { self.pointer(object) } else { self.lvalue(object) };
+                let (mut addresses, ty) =
+                    if *arrow { self.pointer(object) } else { self.lvalue(object) };
                 let is_union = matches!(ty.as_ref().map(|ty| &ty.shape), Some(Shape::Record(id)) if self.scratch.records[*id].is_union);
                 for address in addresses.iter_mut().filter(|_| !is_union) {
                     address.enter(name);
@@ -377,9 +460,15 @@ pub fn is_open(address: &Address, function: &Function<'_>) -> bool {
 }
 
 /// The argument of `call` that `address` counts from.
-pub fn argument_for<'e, 'a>(address: &Address, function: &Function<'a>, call: &'e Expr<'a>) -> Option<&'e Expr<'a>> {
+pub fn argument_for<'e, 'a>(
+    address: &Address,
+    function: &Function<'a>,
+    call: &'e Expr<'a>,
+) -> Option<&'e Expr<'a>> {
     let ExprKind::Call(_, arguments) = &call.kind else { return None };
-    arguments.get(function.parameters().iter().position(|it| address.root == Root::Parameter(it.token))?)
+    arguments.get(
+        function.parameters().iter().position(|it| address.root == Root::Parameter(it.token))?,
+    )
 }
 
 fn pointee(ty: CType) -> Option<CType> {

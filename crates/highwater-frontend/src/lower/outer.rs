@@ -27,7 +27,8 @@ impl<'a> Lowering<'_, 'a> {
             labels.any(|&label| self.usage.text(label + 1) == ":")
         };
         let after = Tokens { first: region.end, ..function.body };
-        statements_before(self.outline.body_of(function).unwrap_or_default(), region.first).is_in_loop
+        statements_before(self.outline.body_of(function).unwrap_or_default(), region.first)
+            .is_in_loop
             || self.usage.uses("goto", after).iter().any(jumps_back)
     }
 
@@ -55,7 +56,8 @@ impl<'a> Lowering<'_, 'a> {
         let ty = ty.decayed();
         let mut home = Home::new(Scope::Parameter, Site::Shared, parameter.token, span);
         // Of a pointer, a copy that was made earlier does not see the kernel move it.
-        let seen = if matches!(ty.shape, Shape::Pointer(_)) { Shape::Void.into() } else { ty.clone() };
+        let seen =
+            if matches!(ty.shape, Shape::Pointer(_)) { Shape::Void.into() } else { ty.clone() };
         home.visible_after = self.is_read_later(parameter.token, &seen);
         home.suggested = constants.get(&parameter.token).copied();
         let node = self.add_node(Node::new(parameter.name, ty, home));
@@ -72,9 +74,13 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn declare_outer_locals(&mut self, constants: &HashMap<usize, i128>) {
         let body = self.outline.body_of(self.region.function).unwrap_or_default();
         let before = statements_before(body, self.region.tokens.first).before;
-        let is_declaration = |it: &&&ast::Statement<'a>| matches!(it.kind, StatementKind::Declaration(..));
+        let is_declaration =
+            |it: &&&ast::Statement<'a>| matches!(it.kind, StatementKind::Declaration(..));
         let in_headers = self.usage.uses("for", self.region.function.body);
-        self.mixes_declarations |= before.iter().filter(is_declaration).any(|it| in_headers.contains(&it.tokens.first.wrapping_sub(2)));
+        self.mixes_declarations |= before
+            .iter()
+            .filter(is_declaration)
+            .any(|it| in_headers.contains(&it.tokens.first.wrapping_sub(2)));
         for statement in &before {
             let StatementKind::Declaration(declaration, initializers) = &statement.kind else {
                 continue;
@@ -83,7 +89,8 @@ impl<'a> Lowering<'_, 'a> {
             for (position, initializer) in initializers.iter().enumerate() {
                 let declarator = &declaration.declarators[position];
                 let value = constants.get(&declarator.token).copied();
-                let binding = self.outer_local(declaration, position, initializer.as_ref(), value, &before);
+                let binding =
+                    self.outer_local(declaration, position, initializer.as_ref(), value, &before);
                 self.bind_outer(declarator.name, binding);
             }
         }
@@ -113,8 +120,10 @@ impl<'a> Lowering<'_, 'a> {
         let before = Tokens { first: declarator.token + 1, end: region.first };
         let is_used_before = !self.usage.uses(name, before).is_empty();
         let attributes = self.attributes_of(declaration, declarator);
-        let is_private = self.is_only_used_here(declarator.token, body) && !self.is_named_by_outer_pragma(name);
-        let site = if is_private { self.exclusive_site(declaration, position) } else { Site::Shared };
+        let is_private =
+            self.is_only_used_here(declarator.token, body) && !self.is_named_by_outer_pragma(name);
+        let site =
+            if is_private { self.exclusive_site(declaration, position) } else { Site::Shared };
         let is_static = declaration.storage == Storage::Static;
         let scope = if is_static { Scope::Static } else { Scope::Local };
         let mut home = Home::new(scope, site, declarator.token, span);
@@ -141,7 +150,9 @@ impl<'a> Lowering<'_, 'a> {
     fn is_named_by_outer_pragma(&self, name: &str) -> bool {
         let all = self.outline.unit.pragmas.range(self.region.function.body.range());
         let mut outer = all.filter(|(at, _)| !self.region.tokens.range().contains(at));
-        outer.any(|(_, text)| text.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == name))
+        outer.any(|(_, text)| {
+            text.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == name)
+        })
     }
 
     /// Aims a local pointer where the code before the kernel leaves it.
@@ -183,7 +194,8 @@ impl<'a> Lowering<'_, 'a> {
         let source = source.filter(|source| is_in_scope(self, source));
         match source.map(|source| self.collect(|this| this.value(source))).transpose()? {
             Some((none, Value::Pointer(pointer)))
-                if none.is_empty() && pointer.prefix.iter().chain([&pointer.offset]).all(make::is_fixed) =>
+                if none.is_empty()
+                    && pointer.prefix.iter().chain([&pointer.offset]).all(make::is_fixed) =>
             {
                 let pointer = self.reinterpret(pointer, pointee.clone(), home.span)?;
                 self.open_slot(node, home.span);
@@ -218,7 +230,6 @@ impl<'a> Lowering<'_, 'a> {
             }
         }
     }
-
 }
 
 fn unknown_at_start<T>(name: &str, span: Span) -> Result<T> {

@@ -33,7 +33,8 @@ impl<'a> Lowering<'_, 'a> {
         let is_in_loop = self.frame.targets.iter().any(|target| target.jump == Jump::Break);
         let is_for_function = FUNCTION_DIRECTIVES.contains(&pragma.directive())
             || !is_in_loop && pragma.clause("variable").is_none();
-        pragma.is_stale = !self.callers.is_empty() && pragma.family == Family::Hls && is_for_function;
+        pragma.is_stale =
+            !self.callers.is_empty() && pragma.family == Family::Hls && is_for_function;
         if pragma.is_dataflow() {
             self.warn(
                 Diagnostic::new("`#pragma HLS dataflow` lets tasks overlap, so sequential figures are not safe buffer sizes", span)
@@ -42,7 +43,10 @@ impl<'a> Lowering<'_, 'a> {
         }
         let mut earlier = unit.tokens[self.region.function.body.first + 1..].iter();
         let opens_function = self.callers.is_empty()
-            && earlier.by_ref().take(token - self.region.function.body.first.min(token)).all(|it| it.kind == crate::text::Kind::Directive);
+            && earlier
+                .by_ref()
+                .take(token - self.region.function.body.first.min(token))
+                .all(|it| it.kind == crate::text::Kind::Directive);
         if pragma.sets_arithmetic() && !opens_function {
             self.obstruct("this pragma holds for one block, which would not be kept", span);
         }
@@ -56,14 +60,17 @@ impl<'a> Lowering<'_, 'a> {
         self.out.extend(pragmas::carrier(values, span));
         let mut statement = pragma.into_statement(span);
         // A helper's macros may have changed since.
-        statement.kind = StatementKind::Pragma(if self.callers.is_empty() { text } else { expanded }.to_owned());
+        statement.kind =
+            StatementKind::Pragma(if self.callers.is_empty() { text } else { expanded }.to_owned());
         self.out.push(statement);
     }
 
     /// What `name` means here, if it is declared.
     fn binding_of(&mut self, name: &str, span: Span) -> Option<Binding> {
         let local = self.frame.scopes.iter().rev().find_map(|scope| scope.get_key_value(name));
-        let known = local.map(|it| *it.0).or_else(|| self.outline.globals.get_key_value(name).map(|it| *it.0))?;
+        let known = local
+            .map(|it| *it.0)
+            .or_else(|| self.outline.globals.get_key_value(name).map(|it| *it.0))?;
         self.lookup(known, span).ok()
     }
 
@@ -82,12 +89,19 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Gives the first word of `item` the parts of `node`, or of what it points at.
-    fn bind_object(&mut self, mut node: NodeId, item: &mut Vec<Word>, is_about_sharing: bool, span: Span) {
+    fn bind_object(
+        &mut self,
+        mut node: NodeId,
+        item: &mut Vec<Word>,
+        is_about_sharing: bool,
+        span: Span,
+    ) {
         let mut is_outer = self.is_outer(node);
         // The members of a local struct have names of their own.
         while let ([name, dot, member, ..], false) = (&item[..], is_outer)
             && dot.text == "."
-            && let Ok(Object::Stored(inner, _)) = self.member(Object::Stored(node, Vec::new()), &member.text, span)
+            && let Ok(Object::Stored(inner, _)) =
+                self.member(Object::Stored(node, Vec::new()), &member.text, span)
         {
             let joined = Word::new(format!("{}.{}", name.text, member.text), Meaning::Name);
             item.splice(..3, [joined]);
@@ -110,7 +124,9 @@ impl<'a> Lowering<'_, 'a> {
         let has_members = item.iter().any(|word| matches!(&*word.text, "." | "->"));
         item[0].meaning = match has_members && !is_outer {
             true => Meaning::Lost,
-            false => Meaning::Object { parts: self.parts_of(node, span), is_outer, is_pointer: false },
+            false => {
+                Meaning::Object { parts: self.parts_of(node, span), is_outer, is_pointer: false }
+            }
         };
     }
 
@@ -133,7 +149,11 @@ impl<'a> Lowering<'_, 'a> {
             Some(Binding::Object(_)) => None,
             _ => return,
         };
-        word.meaning = if value.is_some() { Meaning::Value(make::int(0, Type::INT, span)) } else { Meaning::Lost };
+        word.meaning = if value.is_some() {
+            Meaning::Value(make::int(0, Type::INT, span))
+        } else {
+            Meaning::Lost
+        };
         values.extend(value);
     }
 
@@ -145,7 +165,11 @@ impl<'a> Lowering<'_, 'a> {
 
     fn parts_of(&mut self, node: NodeId, span: Span) -> Vec<Operand> {
         let leaves = self.leaves(node, span).unwrap_or_default();
-        leaves.into_iter().filter_map(|leaf| self.variable(leaf, span).ok()).map(Operand::Variable).collect()
+        leaves
+            .into_iter()
+            .filter_map(|leaf| self.variable(leaf, span).ok())
+            .map(Operand::Variable)
+            .collect()
     }
 
     /// The object that the pointer `node` always points at the start of, with the same shape.
@@ -165,7 +189,9 @@ impl<'a> Lowering<'_, 'a> {
     /// Completes the directive at `position` of the output, whose statement was written at
     /// `tokens` and has been emitted from `first` on.
     pub(super) fn close_construct(&mut self, position: usize, first: usize, tokens: Tokens) {
-        let Some(mut pragma) = self.out.get_mut(position).and_then(|it| it.pragma.take()) else { return };
+        let Some(mut pragma) = self.out.get_mut(position).and_then(|it| it.pragma.take()) else {
+            return;
+        };
         let span = self.out[position].span;
         let (used, written) = outer_variables(self.out.get(first..).unwrap_or_default());
         let is_named = |this: &Self, id: VariableId| {
@@ -189,18 +215,24 @@ impl<'a> Lowering<'_, 'a> {
         };
         pragma.copied = named.iter().filter(is_copied).copied().collect();
         // What a pointer reached is now named, and must not be copied for that.
-        let now_named: Vec<_> = reached.iter().filter(is_copied).map(|&id| Operand::Variable(id)).collect();
+        let now_named: Vec<_> =
+            reached.iter().filter(is_copied).map(|&id| Operand::Variable(id)).collect();
         if !now_named.is_empty() {
             let mut shared = Clause::listing("shared", [String::new()]);
-            shared.items[0][0].meaning = Meaning::Object { parts: now_named, is_outer: false, is_pointer: false };
+            shared.items[0][0].meaning =
+                Meaning::Object { parts: now_named, is_outer: false, is_pointer: false };
             pragma.clauses.push(shared);
         }
         let is_offloaded = pragma.has(&["target"]) || pragma.family == Family::OpenAcc;
         let private = pragma.private_variables();
         let twice = private.iter().find(|&&id| self.has_other_route(id, tokens));
-        if let Some(&id) = twice.or(reached.iter().find(|&&id| is_offloaded && !listed.contains(&id))) {
+        if let Some(&id) =
+            twice.or(reached.iter().find(|&&id| is_offloaded && !listed.contains(&id)))
+        {
             let name = &self.done.kernel[id].name;
-            let what = format!("this directive copies `{name}`, which a pointer or a function also reaches");
+            let what = format!(
+                "this directive copies `{name}`, which a pointer or a function also reaches"
+            );
             self.obstruct(&what, span);
         }
         if pragma.has(&["atomic"]) {
@@ -222,7 +254,11 @@ impl<'a> Lowering<'_, 'a> {
                     if self.nodes[to.run.base].home.token == token && !self.nodes[to.run.base].is_callers))
                 && is_used(name)
         });
-        let mut called = self.inlined.iter().filter(|name| is_used(name)).filter_map(|name| self.outline.function(name));
+        let mut called = self
+            .inlined
+            .iter()
+            .filter(|name| is_used(name))
+            .filter_map(|name| self.outline.function(name));
         by_pointer
             || self.done.kernel[id].scope == Scope::Global
                 && called.any(|it| !self.usage.uses(self.usage.text(token), it.body).is_empty())
@@ -230,10 +266,21 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Remembers the integers that a team's threads all write. The search for races sees only
     /// data, and these may turn out to be control.
-    fn note_shared_integers(&mut self, pragma: &Pragma, written: &BTreeSet<VariableId>, tokens: Tokens, span: Span) {
-        let headers = self.usage.uses("for", tokens).iter().take(if pragma.frees_a_loop() { pragma.collapsed_loops() } else { 0 });
+    fn note_shared_integers(
+        &mut self,
+        pragma: &Pragma,
+        written: &BTreeSet<VariableId>,
+        tokens: Tokens,
+        span: Span,
+    ) {
+        let headers = self.usage.uses("for", tokens).iter().take(if pragma.frees_a_loop() {
+            pragma.collapsed_loops()
+        } else {
+            0
+        });
         let iterators: Vec<_> = headers.map(|&keyword| self.usage.text(keyword + 2)).collect();
-        let is_guarded = pragma.has(&["single", "master", "masked", "critical", "atomic", "sections"]);
+        let is_guarded =
+            pragma.has(&["single", "master", "masked", "critical", "atomic", "sections"]);
         let private = pragma.private_variables();
         for &id in written {
             let is_iterator = iterators.contains(&self.usage.text(self.done.facts[id.0].token));

@@ -147,4 +147,3 @@ fn marked_statements<'s, 'a>(
     };
     marked_statements(std::slice::from_ref(inner), start)
 }
-

@@ -55,12 +55,16 @@ impl Lowering<'_, '_> {
         for (position, first) in operands.iter().enumerate() {
             for second in &operands[position + 1..] {
                 let pairs = [(first, second), (second, first)];
-                found = pairs.into_iter().map(|(a, b)| self.interference(a, b)).fold(found, Option::max);
+                found = pairs
+                    .into_iter()
+                    .map(|(a, b)| self.interference(a, b))
+                    .fold(found, Option::max);
             }
         }
         let Some((is_sure, what)) = found else { return };
         let may = if is_sure { "" } else { "may " };
-        let message = format!("C leaves the order of these operands open, and both {may}use {what}");
+        let message =
+            format!("C leaves the order of these operands open, and both {may}use {what}");
         if is_sure {
             self.obstruct(&message, span);
         }
@@ -74,13 +78,15 @@ impl Lowering<'_, '_> {
             return Some((true, "a function with no body, or something volatile".to_owned()));
         }
         let kernel = &self.done.kernel;
-        let used: std::collections::HashSet<_> = other.accesses.iter().map(|it| it.0.variable).collect();
+        let used: std::collections::HashSet<_> =
+            other.accesses.iter().map(|it| it.0.variable).collect();
         let written = writer.accesses.iter().filter(|it| it.1 && used.contains(&it.0.variable));
         let meetings = written.flat_map(|(target, _)| {
             let same = other.accesses.iter().filter(|it| it.0.variable == target.variable);
             same.filter_map(move |(place, _)| {
                 let pairs = target.subscripts.iter().zip(&place.subscripts);
-                let equal: Vec<_> = pairs.map(|(a, b)| Some(a.constant(kernel)? == b.constant(kernel)?)).collect();
+                let equal: Vec<_> =
+                    pairs.map(|(a, b)| Some(a.constant(kernel)? == b.constant(kernel)?)).collect();
                 (!equal.contains(&Some(false))).then(|| (!equal.contains(&None), target.variable))
             })
         });

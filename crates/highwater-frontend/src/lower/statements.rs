@@ -81,9 +81,13 @@ impl<'a> Lowering<'_, 'a> {
         let targets: Vec<_> =
             list.iter().filter_map(|statement| self.jump_label(statement)).collect();
         targets.iter().rev().for_each(|label| self.open_block(Jump::Label(label)));
-        let is_prefix = |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Pragma(_) | Syntax::Label(_));
+        let is_prefix =
+            |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Pragma(_) | Syntax::Label(_));
         let is_declaration = |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Declaration(..));
-        let mut code = list.iter().filter(|it| !matches!(it.kind, Syntax::Pragma(_))).skip_while(is_declaration);
+        let mut code = list
+            .iter()
+            .filter(|it| !matches!(it.kind, Syntax::Pragma(_)))
+            .skip_while(is_declaration);
         self.mixes_declarations |= code.any(|it| is_declaration(&it));
         // The positions in the output of the directives that govern the next statement.
         let (mut label, mut directives) = (None, Vec::new());
@@ -93,9 +97,15 @@ impl<'a> Lowering<'_, 'a> {
                 _ if self.jump_label(statement).is_some() => self.close_block(first, span),
                 Syntax::Label(name) => label = Some(name),
                 Syntax::Pragma(_) => {
-                    let (start, subject) = (self.out.len(), list[position..].iter().find(|it| !is_prefix(it)));
-                    self.pragma(statement.tokens.first, subject.map_or(span, |it| self.span(it.tokens)));
-                    let governs = |&at: &usize| self.out[at].pragma.as_ref().is_some_and(|it| it.takes_a_statement());
+                    let (start, subject) =
+                        (self.out.len(), list[position..].iter().find(|it| !is_prefix(it)));
+                    self.pragma(
+                        statement.tokens.first,
+                        subject.map_or(span, |it| self.span(it.tokens)),
+                    );
+                    let governs = |&at: &usize| {
+                        self.out[at].pragma.as_ref().is_some_and(|it| it.takes_a_statement())
+                    };
                     directives.extend((start..self.out.len()).filter(governs));
                 }
                 _ => {
@@ -110,7 +120,12 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Translates `statement`, under the `directives` at some positions of the output.
-    fn governed_statement(&mut self, statement: &ast::Statement<'a>, directives: &[usize], span: Span) {
+    fn governed_statement(
+        &mut self,
+        statement: &ast::Statement<'a>,
+        directives: &[usize],
+        span: Span,
+    ) {
         if self.callers.is_empty() {
             self.lanes.clear();
         }
@@ -159,7 +174,9 @@ impl<'a> Lowering<'_, 'a> {
                 (self.has_assertion, self.relies_on_types) = (true, true);
                 Ok(())
             }
-            Syntax::Empty | Syntax::Label(_) | Syntax::Declaration(..) | Syntax::Pragma(_) => Ok(()),
+            Syntax::Empty | Syntax::Label(_) | Syntax::Declaration(..) | Syntax::Pragma(_) => {
+                Ok(())
+            }
             Syntax::Expression(expr) => self.full(expr, Self::effects),
             Syntax::Compound(list) => {
                 self.scoped(|this| this.statements(list));
@@ -169,7 +186,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.if_statement(condition, [Some(then), otherwise.as_deref()], span)
             }
             Syntax::Loop { start, condition, step, body } => self.scoped(|this| {
-                this.mixes_declarations |= start.iter().any(|it| matches!(it.kind, Syntax::Declaration(..)));
+                this.mixes_declarations |=
+                    start.iter().any(|it| matches!(it.kind, Syntax::Declaration(..)));
                 start.iter().for_each(|start| this.statements(std::slice::from_ref(start)));
                 this.repeat(
                     Loop { before: condition.as_ref(), body, step: step.as_ref(), after: None },

@@ -190,7 +190,8 @@ impl<'a> Lowering<'_, 'a> {
             TypeSyntax::Keywords(keywords) => {
                 let mut ty = CType::from(self.platform.keyword_type(*keywords));
                 let is_char = keywords.base == Some("char") && keywords.signed.is_none();
-                if let (Shape::Number(_, name), true) = (&ty.shape, is_char || keywords.longs == 1) {
+                if let (Shape::Number(_, name), true) = (&ty.shape, is_char || keywords.longs == 1)
+                {
                     ty.target_name = Some(name.clone());
                 }
                 ty
@@ -243,7 +244,8 @@ impl<'a> Lowering<'_, 'a> {
     fn expanded_type(&mut self, inner: &TypeSyntax<'a>, tokens: Tokens) -> Result<CType> {
         let mut ty = self.resolve(inner)?;
         let outermost = self.outline.unit.names_for(tokens, self.region.tokens.end).last();
-        if let (Shape::Number(_, name), Some(made), false) = (&mut ty.shape, outermost, ty.is_const) {
+        if let (Shape::Number(_, name), Some(made), false) = (&mut ty.shape, outermost, ty.is_const)
+        {
             *name = made.name.into();
             if !made.is_system {
                 self.make_settable(&mut ty);
@@ -262,19 +264,25 @@ impl<'a> Lowering<'_, 'a> {
 
     /// `keyword tag`, if the kernel can name so the type that is defined at `token`.
     fn tag_in_sight(&self, tag: Option<&str>, token: usize) -> Option<String> {
-        let is_in_sight = token < self.region.tokens.first && self.outline.function_around(token).is_none();
+        let is_in_sight =
+            token < self.region.tokens.first && self.outline.function_around(token).is_none();
         tag.filter(|_| is_in_sight).map(|tag| format!("{} {tag}", self.usage.text(token)))
     }
 
     /// The type that the compiler gives the enumeration at `token`.
     fn enumeration(&self, tag: Option<&str>, token: usize, usual: Type) -> CType {
         let measure = self.outline.unit.measure(token);
-        let measured = measure.and_then(|it| Some(Type::Int { bits: u8::try_from(8 * it.bytes).ok()?, signed: it.is_signed }));
+        let measured = measure.and_then(|it| {
+            Some(Type::Int { bits: u8::try_from(8 * it.bytes).ok()?, signed: it.is_signed })
+        });
         let mut ty = CType::number(measured.unwrap_or(usual));
-        if let (Shape::Number(_, name), Some(tagged)) = (&mut ty.shape, self.tag_in_sight(tag, token)) {
+        if let (Shape::Number(_, name), Some(tagged)) =
+            (&mut ty.shape, self.tag_in_sight(tag, token))
+        {
             *name = tagged.into();
         }
-        ty.target_name = Some(format!("enum {}", tag.map_or(token.to_string(), str::to_owned)).into());
+        ty.target_name =
+            Some(format!("enum {}", tag.map_or(token.to_string(), str::to_owned)).into());
         ty
     }
 
@@ -378,7 +386,9 @@ impl<'a> Lowering<'_, 'a> {
                 self.globals.insert(enumerator.name, Binding::Constant(constant));
             } else {
                 // Its name is not printed, so what it follows from must be checked.
-                if let Some(given) = given.as_ref().filter(|_| enumerator.token >= self.region.tokens.first || !self.callers.is_empty()) {
+                if let Some(given) = given.as_ref().filter(|_| {
+                    enumerator.token >= self.region.tokens.first || !self.callers.is_empty()
+                }) {
                     make::pinned_value(&mut self.done.kernel, given);
                     self.relies_on_types = true;
                 }

@@ -69,8 +69,7 @@ impl<'a> Index<'a> {
         let is_pointee = matches!(next, "[" | "->");
         assigns && previous != "*"
             || matches!(next, "++" | "--")
-            || !is_pointee
-                && (matches!(previous, "++" | "--") || self.takes_address(before))
+            || !is_pointee && (matches!(previous, "++" | "--") || self.takes_address(before))
     }
 
     /// Whether `token` is an `&` with one operand.
@@ -103,7 +102,9 @@ impl<'a> Index<'a> {
                 ";" | "{" | "}" => return None,
                 ")" | "]" => depth += 1,
                 "(" | "[" if depth > 0 => depth -= 1,
-                "(" if self.unit.tokens[at - 1].kind == Kind::Word => return Some((at - 1, position)),
+                "(" if self.unit.tokens[at - 1].kind == Kind::Word => {
+                    return Some((at - 1, position));
+                }
                 "(" => position = 0,
                 "," if depth == 0 => position += 1,
                 "=" if position == 0 => return None,

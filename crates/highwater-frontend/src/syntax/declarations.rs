@@ -165,7 +165,8 @@ impl<'a> Parser<'a, '_> {
             let token = &self.unit.tokens[words.first];
             token.span.is_known() && !token.is_written
         };
-        let ty = words.filter(is_made).map_or(ty.clone(), |it| Rc::new(TypeSyntax::Expanded(ty, it)));
+        let ty =
+            words.filter(is_made).map_or(ty.clone(), |it| Rc::new(TypeSyntax::Expanded(ty, it)));
         Ok(Specifiers { storage, ty: qualified(ty, is_const, is_volatile), is_pure })
     }
 

@@ -56,7 +56,12 @@ fn renumberings(bytes: &[u8]) -> VecDeque<Renumbering<'_>> {
             [b"line", number, ref name @ ..] | [number, ref name @ ..] => {
                 let number = std::str::from_utf8(number).ok().and_then(|it| it.parse().ok());
                 let name = name.first().and_then(|quoted| quoted.get(1..quoted.len().max(2) - 1));
-                all.extend(number.map(|number| Renumbering { line: lexeme.line + 1, number, name, follows }));
+                all.extend(number.map(|number| Renumbering {
+                    line: lexeme.line + 1,
+                    number,
+                    name,
+                    follows,
+                }));
             }
             [] => {}
         }

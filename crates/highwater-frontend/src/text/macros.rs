@@ -150,20 +150,27 @@ impl<'a> Macros<'a> {
         let word = |it: &super::lex::Lexeme| &text.as_bytes()[it.start..it.end];
         let Some((family, rest)) = words.split_first() else { return String::new() };
         // Only a few tools expand macros, and of those only OpenMP and OpenACC in a first word.
-        let fixed = usize::from(!matches!(word(family), b"omp" | b"acc" | b"unroll")).min(rest.len());
+        let fixed =
+            usize::from(!matches!(word(family), b"omp" | b"acc" | b"unroll")).min(rest.len());
         if !rest[fixed..].iter().any(|it| self.current.contains_key(word(it))) {
             return text.to_owned();
         }
-        let pieces = rest[fixed..].iter().rev().map(|it| Piece::Token(Predicted::written(word(it), Span::default())));
+        let pieces = rest[fixed..]
+            .iter()
+            .rev()
+            .map(|it| Piece::Token(Predicted::written(word(it), Span::default())));
         self.expanding.clear();
         self.work = 0;
-        let Some(pieces) = self.expand(pieces.collect(), &mut Nothing, 0) else { return text.to_owned() };
+        let Some(pieces) = self.expand(pieces.collect(), &mut Nothing, 0) else {
+            return text.to_owned();
+        };
         let mut expanded = format!("{} ", text.get(..words[fixed].end).unwrap_or_default());
         for piece in pieces {
             let Piece::Token(Predicted { text: Some(token), .. }) = piece else { continue };
             let token = String::from_utf8_lossy(&token);
             let is_tight = matches!(&*token, "(" | ")" | "[" | "]" | "," | ":" | "." | "->" | "=")
-                || expanded.ends_with([' ', '(', '[', ':', '.', '=']) || expanded.ends_with("->");
+                || expanded.ends_with([' ', '(', '[', ':', '.', '='])
+                || expanded.ends_with("->");
             expanded += if is_tight { "" } else { " " };
             expanded += &token;
         }

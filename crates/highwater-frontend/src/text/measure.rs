@@ -64,7 +64,8 @@ impl Unit<'_> {
 
     fn probe(&self, token: usize) -> Option<String> {
         let output = &self.input.output;
-        let offset = |at: usize| self.tokens[at].text.as_ptr().addr().checked_sub(output.as_ptr().addr());
+        let offset =
+            |at: usize| self.tokens[at].text.as_ptr().addr().checked_sub(output.as_ptr().addr());
         let (brace, tag) = self.definition(token)?;
         let (brace, end) = (offset(brace)?, offset(self.end_of_declaration(token)?)?);
         let new_tag = if tag.is_some() { "" } else { " highwater_type " };

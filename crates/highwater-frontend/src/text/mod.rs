@@ -181,7 +181,9 @@ impl<'a> Unit<'a> {
                     open.last_mut().into_iter().for_each(|last| last.1 = true);
                     false
                 }
-                b"endif" => open.pop().is_some_and(|(from, arms)| arms && (from..offset).contains(&start)),
+                b"endif" => {
+                    open.pop().is_some_and(|(from, arms)| arms && (from..offset).contains(&start))
+                }
                 _ => false,
             })
     }

@@ -85,7 +85,9 @@ impl Kernel {
         self.walk(|statement| {
             let is_mark = match &statement.kind {
                 StatementKind::For(header) => header.parallel,
-                _ => self.pragma(statement).is_some_and(|it| it.takes_a_statement() || it.is_dataflow()),
+                _ => self
+                    .pragma(statement)
+                    .is_some_and(|it| it.takes_a_statement() || it.is_dataflow()),
             };
             first = first.or(is_mark.then_some(statement.span));
         });
@@ -190,12 +192,15 @@ impl Walk<'_> {
         let with = |test: fn(&crate::Variable) -> bool| -> Vec<_> {
             kernel.each_variable().filter(|(_, it)| test(it)).map(|(id, _)| id).collect()
         };
-        let mut at = Position { private: with(|it| it.attributes.is_per_thread()), ..Position::default() };
+        let mut at =
+            Position { private: with(|it| it.attributes.is_per_thread()), ..Position::default() };
         let automatic = with(|it| {
             it.scope == Scope::Local || it.scope == Scope::Parameter && it.extents.is_empty()
         });
-        let is_deferred = |it: &Pragma| it.never_waits() && !it.has(&["for", "sections", "single"])
-            || it.never_waits() && it.has(&["target"]);
+        let is_deferred = |it: &Pragma| {
+            it.never_waits() && !it.has(&["for", "sections", "single"])
+                || it.never_waits() && it.has(&["target"])
+        };
         let unordered = match kernel.outside_teams(&kernel.body, &is_deferred) {
             Some(span) => Some((span, Vec::new())),
             None => kernel
@@ -273,7 +278,8 @@ impl Walk<'_> {
         let mut pending = Vec::new();
         for (task, statement) in body.iter_mut().enumerate() {
             if let Some(pragma) = self.kernel.pragma(statement) {
-                pending.extend(Some(pragma).filter(|it| it.takes_a_statement()).map(Cow::into_owned));
+                pending
+                    .extend(Some(pragma).filter(|it| it.takes_a_statement()).map(Cow::into_owned));
                 continue;
             }
             let mut at = at.clone();
@@ -287,7 +293,11 @@ impl Walk<'_> {
         for pragma in directives {
             at.private.extend(pragma.private_variables());
             at.coordinated.extend(pragma.variables_in(&["reduction"]));
-            at.duplicated.extend(pragma.variables_in(&["firstprivate", "lastprivate", "reduction"]));
+            at.duplicated.extend(pragma.variables_in(&[
+                "firstprivate",
+                "lastprivate",
+                "reduction",
+            ]));
             at.duplicated.extend(&pragma.copied);
         }
         at.strand.is_exclusive |= has(&["atomic", "critical", "ordered"]) && !has(&["for"]);
@@ -323,7 +333,8 @@ impl Walk<'_> {
                 continue;
             };
             let kernel = self.kernel;
-            let is_start = |it: &Statement| kernel.pragma(it).is_some_and(|it| it.has(&["section"]));
+            let is_start =
+                |it: &Statement| kernel.pragma(it).is_some_and(|it| it.has(&["section"]));
             for (task, section) in body.split_mut(is_start).enumerate() {
                 let mut at = at.clone();
                 at.strand.forks.push((fork, task));

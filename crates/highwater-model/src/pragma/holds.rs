@@ -92,7 +92,11 @@ impl Search<'_> {
                     && next.iter().any(|it| it.span == pragma.subject && it.children().count() > 0)
                     && !(is_loop_body && body[..position].iter().all(is_pragma));
                 let why = "a pragma may claim that its accesses are independent";
-                self.keep_shapes(used(if precedes_loop { next } else { body }), why, statement.span);
+                self.keep_shapes(
+                    used(if precedes_loop { next } else { body }),
+                    why,
+                    statement.span,
+                );
             }
         }
     }
@@ -105,8 +109,7 @@ impl Search<'_> {
             && pragma.clause("dim").is_none();
         for clause in &pragma.clauses {
             let is_whole = clause.items.iter().all(|item| item.len() == 1);
-            let is_plain =
-                matches!(clause.name.as_str(), "private" | "shared" | "flush");
+            let is_plain = matches!(clause.name.as_str(), "private" | "shared" | "flush");
             clause.variables().for_each(|id| self.keep_declaration(id));
             if !(is_about_layout || is_plain && is_whole) {
                 self.keep_shapes(clause.variables(), WHY, span);

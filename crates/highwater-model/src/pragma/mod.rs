@@ -204,8 +204,17 @@ impl Pragma {
     /// Whether it starts threads or tasks, or gives work to those of a caller.
     pub fn shares_out_work(&self) -> bool {
         const SHARING: [&str; 11] = [
-            "parallel", "teams", "kernels", "for", "sections", "single", "task", "taskloop",
-            "distribute", "target", "master",
+            "parallel",
+            "teams",
+            "kernels",
+            "for",
+            "sections",
+            "single",
+            "task",
+            "taskloop",
+            "distribute",
+            "target",
+            "master",
         ];
         self.has(&SHARING) || self.has(&["masked", "barrier", "taskwait"])
     }

@@ -76,9 +76,9 @@ fn phrase(tokens: &[&str]) -> Vec<Word> {
 fn list(tokens: &[&str]) -> Vec<Vec<Word>> {
     let commas = outermost(tokens).filter(|(_, token)| *token == ",").map(|(at, _)| at);
     let mut start = 0;
-    let items = commas.chain([tokens.len()]).map(|end| {
-        phrase(trimmed(&tokens[std::mem::replace(&mut start, end + 1)..end]))
-    });
+    let items = commas
+        .chain([tokens.len()])
+        .map(|end| phrase(trimmed(&tokens[std::mem::replace(&mut start, end + 1)..end])));
     items.filter(|item| !item.is_empty()).collect()
 }
 
@@ -190,10 +190,15 @@ mod tests {
     #[test]
     fn keywords_and_members_are_no_operands() {
         assert_eq!(
-            operands("omp for reduction (max : m, a[0:n]), schedule(static, c->rows) default(none)"),
+            operands(
+                "omp for reduction (max : m, a[0:n]), schedule(static, c->rows) default(none)"
+            ),
             "for/0: reduction/2:m,a,n schedule/0:c default/0:"
         );
-        assert_eq!(operands("omp simd linear(j:step) if(simd: n > 4)"), "simd/0: linear/1:j,step if/0:n");
+        assert_eq!(
+            operands("omp simd linear(j:step) if(simd: n > 4)"),
+            "simd/0: linear/1:j,step if/0:n"
+        );
         assert_eq!(
             operands("HLS array_partition variable = t.x type=cyclic factor=2 * F dim=1"),
             "array_partition/0: variable/1:t type/0: factor/0:F dim/0:"
@@ -202,7 +207,8 @@ mod tests {
 
     #[test]
     fn any_text_is_read_and_printed_again() {
-        for text in ["", "omp for private(", "é(ü))\"", "HLS x=", "GCC unroll n + 1", "a(b, c) d"] {
+        for text in ["", "omp for private(", "é(ü))\"", "HLS x=", "GCC unroll n + 1", "a(b, c) d"]
+        {
             let printed = Pragma::parse(text).to_string();
             assert_eq!(printed.replace(' ', ""), text.replace(' ', ""));
         }

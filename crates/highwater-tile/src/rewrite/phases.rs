@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
-use highwater_model::{Control, ControlId, ForLoop, Integer, Kernel, Refusal, Statement, StatementKind, Type, VariableId};
+use highwater_model::{
+    Control, ControlId, ForLoop, Integer, Kernel, Refusal, Statement, StatementKind, Type,
+    VariableId,
+};
 use highwater_polyhedral::{Function, LoopSink, Map, Set, generate_loops};
 use highwater_transform::Program;
 

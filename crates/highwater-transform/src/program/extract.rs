@@ -155,7 +155,9 @@ impl Reader<'_, '_> {
                 self.place.origin = position;
             }
             match &statement.kind {
-                _ if pragmas::precedes_its_subject(self.facts.kernel, statement) => pending.push(statement),
+                _ if pragmas::precedes_its_subject(self.facts.kernel, statement) => {
+                    pending.push(statement)
+                }
                 StatementKind::Pragma(_) => loose.extend(self.facts.for_new_loop(statement)),
                 StatementKind::Declare(variable) if !self.place.times.is_empty() => {
                     self.place.keys.insert(*variable, self.place.times.clone());
@@ -182,9 +184,13 @@ impl Reader<'_, '_> {
         loose: &mut Vec<Statement>,
     ) {
         let parsed = |it: &&Statement| self.facts.kernel.pragma(it).map(Cow::into_owned);
-        let (directives, hints): (Vec<_>, Vec<_>) =
-            pragmas.iter().copied().partition(|it| parsed(it).is_some_and(|it| it.takes_a_statement() || it.is_for_threads()));
-        let is_plain = directives.iter().filter_map(parsed).all(|it| self.facts.is_plain_parallel_for(&it, statement));
+        let (directives, hints): (Vec<_>, Vec<_>) = pragmas.iter().copied().partition(|it| {
+            parsed(it).is_some_and(|it| it.takes_a_statement() || it.is_for_threads())
+        });
+        let is_plain = directives
+            .iter()
+            .filter_map(parsed)
+            .all(|it| self.facts.is_plain_parallel_for(&it, statement));
         let mut copy = statement.clone();
         let is_control = statement.expressions().all(is_free_of_data);
         match &mut copy.kind {
@@ -212,7 +218,7 @@ impl Reader<'_, '_> {
                     stride,
                     parallel: header.parallel,
                     directive: directives.into_iter().find_map(for_new_loop),
- pragmas: [hints.into_iter().filter_map(for_new_loop).collect(), inner],
+                    pragmas: [hints.into_iter().filter_map(for_new_loop).collect(), inner],
                     children,
                 }));
             }

@@ -65,7 +65,9 @@ fn demote_set_controls(kernel: &mut Kernel) {
         statement.walk_mut(&mut |inner| {
             if let Some(pragma) = &mut inner.pragma {
                 pragma.replace_operands(|operand| match operand {
-                    Operand::Control(id) if variables.contains_key(&id) => vec![Operand::Variable(variables[&id])],
+                    Operand::Control(id) if variables.contains_key(&id) => {
+                        vec![Operand::Variable(variables[&id])]
+                    }
                     _ => vec![operand],
                 });
             }
