@@ -5,24 +5,26 @@ use highwater_model::Kernel;
 use crate::names::identifier;
 use crate::page::Page;
 
+/// How the comment on a check starts. Such a comment goes when its check is replaced.
+pub const COMMENT: &str = "/* this code holds";
+
 /// Prints what the compiler can check. A division by zero is an error in every C and C++, which
 /// share no assertion.
 pub fn at_compile_time(kernel: &Kernel, page: &mut Page<'_>) {
     let sizes = kernel.sizes.iter().filter(|size| size.pinned && size.compile_time);
     let sizes = sizes.filter_map(|size| {
         let (name, value) = (&size.name, size.value?);
-        let sign = if value < 0 { "minus " } else { "" };
-        Some((format!("{name} {sign}{}", value.unsigned_abs()), format!("{name} == {value}")))
+        Some((format!("{name} = {value}"), format!("{name} == {value}")))
     });
     let assumptions = kernel.surroundings.assumptions.iter();
     let assumptions = assumptions.map(|it| (it.claim.clone(), it.condition.clone()));
     let mut names = Vec::new();
     for (claim, condition) in sizes.chain(assumptions) {
-        let mut name = identifier(&format!("holds only for {claim}"));
-        while names.contains(&name) {
+        let mut name = identifier(&format!("check {}", claim.split(' ').next().unwrap_or_default()));
+        while names.contains(&name) || kernel.surroundings.reserved.contains(&name) {
             name += "_";
         }
-        page.line(format!("enum {{ {name} = 1 / ({condition}) }};"));
+        page.line(format!("enum {{ {name} = 1 / ({condition}) }}; {COMMENT} only for {claim} */"));
         names.push(name);
     }
 }
@@ -35,7 +37,7 @@ pub fn at_run_time(kernel: &Kernel, page: &mut Page<'_>) {
     if tests.is_empty() {
         return;
     }
-    page.line(format!("if ({}) {{ /* This code holds for no other size. */", tests.join(" || ")));
+    page.line(format!("if ({}) {{ {COMMENT} for no other size */", tests.join(" || ")));
     page.depth += 1;
     for line in ["#ifdef __GNUC__", "__builtin_trap();", "#else", "for (;;) {}", "#endif"] {
         page.line(line);

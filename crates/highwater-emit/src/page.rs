@@ -25,7 +25,9 @@ impl<'s> Page<'s> {
     /// A page in the style of `source[region]`.
     pub fn new(source: &'s [u8], region: Range<usize>) -> Self {
         let old = &source[region.clone()];
-        let comments = lex::tokens(old).filter(|(class, _)| *class == Class::Comment);
+        let comments = lex::tokens(old).filter(|(class, at)| {
+            *class == Class::Comment && !old[at.clone()].starts_with(crate::checks::COMMENT.as_bytes())
+        });
         let comments = comments.map(|(_, at)| region.start + at.start..region.start + at.end);
         let mut lines = old.split(|&byte| byte == b'\n').skip(1);
         let margin = lines.find_map(|line| {

@@ -143,7 +143,7 @@ fn pinned_sizes_are_checked() {
     source.compare(&pinned, Scrutiny::Full).unwrap();
     let printed = source.rewritten_text(&pinned).unwrap();
     assert!(
-        printed.contains("_Static_assert(N == 8") && printed.contains("if (n != 4)"),
+        printed.contains("1 / (N == 8)") && printed.contains("if (n != 4)"),
         "{printed}"
     );
 }
