@@ -20,7 +20,8 @@ pub fn at_compile_time(kernel: &Kernel, page: &mut Page<'_>) {
     let assumptions = assumptions.map(|it| (it.claim.clone(), it.condition.clone()));
     let mut names = Vec::new();
     for (claim, condition) in sizes.chain(assumptions) {
-        let mut name = identifier(&format!("check {}", claim.split(' ').next().unwrap_or_default()));
+        let mut name =
+            identifier(&format!("check {}", claim.split(' ').next().unwrap_or_default()));
         while names.contains(&name) || kernel.surroundings.reserved.contains(&name) {
             name += "_";
         }

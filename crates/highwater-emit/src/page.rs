@@ -26,7 +26,8 @@ impl<'s> Page<'s> {
     pub fn new(source: &'s [u8], region: Range<usize>) -> Self {
         let old = &source[region.clone()];
         let comments = lex::tokens(old).filter(|(class, at)| {
-            *class == Class::Comment && !old[at.clone()].starts_with(crate::checks::COMMENT.as_bytes())
+            *class == Class::Comment
+                && !old[at.clone()].starts_with(crate::checks::COMMENT.as_bytes())
         });
         let comments = comments.map(|(_, at)| region.start + at.start..region.start + at.end);
         let mut lines = old.split(|&byte| byte == b'\n').skip(1);

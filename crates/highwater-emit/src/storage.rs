@@ -83,6 +83,11 @@ fn stack_depth(allocations: &[Allocation]) -> u128 {
 }
 
 impl Footprint {
+    /// That of a kernel as it was read.
+    pub fn as_written(kernel: &Kernel) -> Self {
+        Self::of(&Baseline::new(kernel, kernel).before)
+    }
+
     pub(crate) fn of(allocations: &[Allocation]) -> Self {
         let (automatic, fixed): (Vec<_>, Vec<_>) =
             allocations.iter().partition(|allocation| allocation.blocks.is_some());

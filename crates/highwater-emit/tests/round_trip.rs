@@ -142,8 +142,5 @@ fn pinned_sizes_are_checked() {
     pinned.pin_sizes();
     source.compare(&pinned, Scrutiny::Full).unwrap();
     let printed = source.rewritten_text(&pinned).unwrap();
-    assert!(
-        printed.contains("1 / (N == 8)") && printed.contains("if (n != 4)"),
-        "{printed}"
-    );
+    assert!(printed.contains("1 / (N == 8)") && printed.contains("if (n != 4)"), "{printed}");
 }

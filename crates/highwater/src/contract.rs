@@ -12,7 +12,7 @@ use crate::diagnostics::{Failure, Sources};
 use crate::figures::{both, bounded};
 use crate::input::KernelArguments;
 use crate::map::in_rows;
-use crate::output::{self, Format, table};
+use crate::output::{Named, table};
 use crate::rewrite::OutputArguments;
 use crate::units::{bytes, counted, grouped};
 
@@ -122,8 +122,7 @@ impl FoldingArguments {
         );
         let (plan, storage) = (plan?, storage?);
         let given = plan.temporaries.iter().filter(|own| own.variable.0 < kernel.variables.len());
-        let bytes_before =
-            given.map(|own| own.declared * u128::from(kernel[own.variable].ty.bytes())).sum();
+        let bytes_before = given.filter_map(|temporary| temporary.declared_bytes(kernel)).sum();
         Ok(Contraction { kernel: plan.apply(&buffered)?, buffered, plan, storage, bytes_before })
     }
 }
@@ -265,10 +264,13 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         .contract(&kernel, budget)
         .map_err(|refusal| Failure::refused(&kernel, refusal))?;
     contraction.warn();
-    arguments.output.write(&kernel, &contraction.kernel)?;
-    match arguments.kernel.format {
-        Format::Text => output::print(&contraction.text())?,
-        Format::Json => output::print_json(&output::Named::new(&kernel, contraction.report()))?,
-    }
+    let footprint = arguments.output.write(&kernel, &contraction.kernel)?;
+    let text = contraction.text();
+    crate::rewrite::print(
+        arguments.kernel.format,
+        footprint,
+        text,
+        Named::new(&kernel, contraction.report()),
+    )?;
     Ok(Verdict::Done)
 }

@@ -12,7 +12,7 @@ use crate::contract::{self, FoldingArguments};
 use crate::diagnostics::{Failure, Sources};
 use crate::figures::{Change, Figures, both, side_by_side};
 use crate::input::KernelArguments;
-use crate::output::{self, Format, Named};
+use crate::output::Named;
 use crate::rewrite::OutputArguments;
 use crate::units::{bytes, counted};
 
@@ -100,7 +100,7 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
             refusal.with_help("`highwater parallelize` looks for an order that has one"),
         ));
     }
-    crate::transform::warn_of_lost_marks(&kernel, &found.kernel);
+    arguments.output.warn_of_lost_marks(&kernel, &found.kernel);
     let given_bytes = (!arguments.parallel).then_some(found.given_bytes);
     let (change, finished) = both(
         budget,
@@ -110,7 +110,7 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         |half| arguments.folding.finish(&kernel, &found.kernel, arguments.contract, half),
     );
     let (change, (emitted, contraction)) = (change.map_err(refused)?, finished.map_err(refused)?);
-    arguments.output.write(&kernel, &emitted)?;
+    let footprint = arguments.output.write(&kernel, &emitted)?;
     let report = Report {
         change,
         steps: found.steps.iter().map(Step::to_string).collect(),
@@ -120,17 +120,9 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         blocked_by: found.obstacles.iter().map(|obstacle| obstacle.message.as_str()).collect(),
         contraction: contraction.as_ref().map(contract::Contraction::report),
     };
-    match arguments.kernel.format {
-        Format::Text => {
-            let folded = contraction.as_ref().map(|own| own.text() + "\n").unwrap_or_default();
-            output::print(&format!(
-                "{}\n{folded}{}",
-                summary(&kernel, &report),
-                ending(&kernel, &found)
-            ))?;
-        }
-        Format::Json => output::print_json(&Named::new(&kernel, report))?,
-    }
+    let folded = contraction.as_ref().map(|it| it.text() + "\n").unwrap_or_default();
+    let text = format!("{}\n{folded}{}", summary(&kernel, &report), ending(&kernel, &found));
+    crate::rewrite::print(arguments.kernel.format, footprint, text, Named::new(&kernel, report))?;
     Ok(Verdict::Done)
 }
 

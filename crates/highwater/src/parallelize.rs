@@ -12,7 +12,7 @@ use crate::contract::FoldingArguments;
 use crate::diagnostics::Failure;
 use crate::figures::Change;
 use crate::input::KernelArguments;
-use crate::output::{self, Format, Named, table};
+use crate::output::{Named, table};
 use crate::rewrite::OutputArguments;
 
 #[derive(Args)]
@@ -65,7 +65,7 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         .folding
         .finish(&kernel, &found.kernel, arguments.contract, budget)
         .map_err(refused)?;
-    arguments.output.write(&kernel, &emitted)?;
+    let footprint = arguments.output.write(&kernel, &emitted)?;
     let statements = found
         .statements
         .into_iter()
@@ -76,13 +76,9 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
         schedule: found.schedule,
         change,
     };
-    match arguments.kernel.format {
-        Format::Text => {
-            let folded = contraction.map(|own| format!("\n{}", own.text())).unwrap_or_default();
-            output::print(&format!("{}: {}{folded}", kernel.name, report.text()))?;
-        }
-        Format::Json => output::print_json(&Named::new(&kernel, report))?,
-    }
+    let folded = contraction.map(|it| format!("\n{}", it.text())).unwrap_or_default();
+    let text = format!("{}: {}{folded}", kernel.name, report.text());
+    crate::rewrite::print(arguments.kernel.format, footprint, text, Named::new(&kernel, report))?;
     Ok(Verdict::Done)
 }
 

@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema};
 
 use crate::diagnostics::Failure;
 use crate::output::{self, Named, Versioned};
+use crate::rewrite::WithFootprints;
 use crate::{
     Cli, Verdict, analyze, banks, contract, explore, map, model, parallelize, report, transform,
 };
@@ -52,13 +53,13 @@ impl Outcome {
             Self::Analyze => of::<analyze::Report<'_>>(),
             Self::Sweep => of::<analyze::SweepReport<'_>>(),
             Self::Map => of::<map::Report<'_>>(),
-            Self::Contract => of::<Named<'_, contract::Report<'_>>>(),
+            Self::Contract => of::<WithFootprints<Named<'_, contract::Report<'_>>>>(),
             Self::Model => of::<Named<'_, model::Report<'_>>>(),
-            Self::Transform => of::<Named<'_, transform::Report>>(),
-            Self::Explore => of::<Named<'_, explore::Report<'_>>>(),
-            Self::Tile => of::<Named<'_, crate::tile::Report>>(),
-            Self::Parallelize => of::<Named<'_, parallelize::Report>>(),
-            Self::Banks => of::<banks::Report<'_>>(),
+            Self::Transform => of::<WithFootprints<Named<'_, transform::Report>>>(),
+            Self::Explore => of::<WithFootprints<Named<'_, explore::Report<'_>>>>(),
+            Self::Tile => of::<WithFootprints<Named<'_, crate::tile::Report>>>(),
+            Self::Parallelize => of::<WithFootprints<Named<'_, parallelize::Report>>>(),
+            Self::Banks => of::<WithFootprints<banks::Report<'_>>>(),
             Self::Compare => of::<Named<'_, crate::compare::Report>>(),
             Self::Report => of::<Named<'_, report::Written>>(),
         }

@@ -1,17 +1,17 @@
 //! `highwater transform`.
 
 use clap::{ArgGroup, Args};
-use highwater_model::{Budget, Diagnostic, Kernel};
+use highwater_model::Budget;
 use highwater_transform::Step;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Verdict;
 use crate::contract::FoldingArguments;
-use crate::diagnostics::{self, Failure};
+use crate::diagnostics::Failure;
 use crate::figures::Change;
 use crate::input::KernelArguments;
-use crate::output::{self, Format, Named};
+use crate::output::Named;
 use crate::rewrite::OutputArguments;
 
 #[derive(Args)]
@@ -52,36 +52,25 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     steps.extend(Step::parse_all(&arguments.apply.join(";")).map_err(refused)?);
     let rewritten =
         highwater_transform::transform_within(&kernel, &steps, budget).map_err(refused)?;
-    warn_of_lost_marks(&kernel, &rewritten);
+    arguments.output.warn_of_lost_marks(&kernel, &rewritten);
     let change = Change::new(&kernel, &rewritten, budget).map_err(refused)?;
     let (emitted, contraction) = arguments
         .folding
         .finish(&kernel, &rewritten, arguments.contract, budget)
         .map_err(refused)?;
-    arguments.output.write(&kernel, &emitted)?;
-    match arguments.kernel.format {
-        Format::Text => {
-            let folded = contraction.map(|own| format!("\n{}", own.text())).unwrap_or_default();
-            output::print(&format!(
-                "{}: the new order keeps every dependence\n\n{}{folded}",
-                kernel.name,
-                change.text()
-            ))?;
-        }
-        Format::Json => {
-            let steps = steps.iter().map(Step::to_string).collect();
-            output::print_json(&Named::new(&kernel, Report { steps, change }))?;
-        }
-    }
+    let footprint = arguments.output.write(&kernel, &emitted)?;
+    let folded = contraction.map(|it| format!("\n{}", it.text())).unwrap_or_default();
+    let text = format!(
+        "{}: the new order keeps every dependence\n\n{}{folded}",
+        kernel.name,
+        change.text()
+    );
+    let steps = steps.iter().map(Step::to_string).collect();
+    crate::rewrite::print(
+        arguments.kernel.format,
+        footprint,
+        text,
+        Named::new(&kernel, Report { steps, change }),
+    )?;
     Ok(Verdict::Done)
-}
-
-pub fn warn_of_lost_marks(kernel: &Kernel, rewritten: &Kernel) {
-    if let (Some(mark), None) = (kernel.first_parallel_mark(), rewritten.first_parallel_mark()) {
-        let warning = Diagnostic::new(
-            "this loop is not parallel in the new order, so its pragma is dropped",
-            mark,
-        );
-        diagnostics::warn(&[warning], &kernel.files);
-    }
 }

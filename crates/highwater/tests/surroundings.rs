@@ -43,7 +43,9 @@ fn highwater() -> Command {
 fn succeeded(command: &mut Command) -> Result<Output, String> {
     let output = command.output().unwrap();
     let said = [&output.stdout[..], &output.stderr].concat();
-    require(output.status.success(), || format!("{command:?}: {}", String::from_utf8_lossy(&said)))?;
+    require(output.status.success(), || {
+        format!("{command:?}: {}", String::from_utf8_lossy(&said))
+    })?;
     Ok(output)
 }
 
@@ -53,7 +55,10 @@ fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<(), String> {
 
 fn printed_by(file: &Path, flags: &[String], program: &Path) -> Result<Vec<u8>, String> {
     succeeded(Command::new("cc").args(["-O1", "-w"]).args(flags).arg(file).arg("-o").arg(program))?;
-    Ok(succeeded(Command::new(program).env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive"))?.stdout)
+    Ok(succeeded(
+        Command::new(program).env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive"),
+    )?
+    .stdout)
 }
 
 fn value_at<'v>(result: &'v Value, path: &str) -> Option<&'v Value> {
@@ -64,7 +69,8 @@ fn value_at<'v>(result: &'v Value, path: &str) -> Option<&'v Value> {
 }
 
 fn check(case: &Case) -> Result<(), String> {
-    let (file, scratch) = (fixtures::path("surroundings").join(&case.file), tempfile::tempdir().unwrap());
+    let (file, scratch) =
+        (fixtures::path("surroundings").join(&case.file), tempfile::tempdir().unwrap());
     let (out, program) = (scratch.path().join("out.c"), scratch.path().join("program"));
     let mut command = highwater();
     command.args(&case.run).arg(&file).args(["--format", "json"]);
@@ -75,10 +81,13 @@ fn check(case: &Case) -> Result<(), String> {
     let output = command.output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     if output.status.code() == Some(2) && (case.or_refused || case.refused.is_some()) {
-        let is_clear = said.contains(case.refused.as_deref().unwrap_or(&case.file)) && !said.contains("internal");
+        let is_clear = said.contains(case.refused.as_deref().unwrap_or(&case.file))
+            && !said.contains("internal");
         return require(is_clear && !out.exists(), || said.to_string());
     }
-    require(output.status.success() && case.refused.is_none(), || format!("{}: {said}", output.status))?;
+    require(output.status.success() && case.refused.is_none(), || {
+        format!("{}: {said}", output.status)
+    })?;
     let is_warned = case.warns.as_ref().is_none_or(|words| said.contains(words));
     require(is_warned && (!case.silent || said.is_empty()), || format!("it says: {said}"))?;
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();

@@ -150,7 +150,7 @@ impl<'a> Lowering<'_, 'a> {
     fn name_type(&mut self, ty: &mut CType, name: &str, span: Span) {
         match &mut ty.shape {
             Shape::Record(id) => {
-                drop(self.records[*id].name.get_or_insert_with(|| name.to_owned()))
+                self.records[*id].name.get_or_insert_with(|| name.to_owned());
             }
             Shape::Number(_, spelling) if !ty.is_const => {
                 *spelling = name.into();

@@ -159,6 +159,12 @@ impl<'a> Lowering<'_, 'a> {
         self.frame.expression = statement.tokens;
         let result = match &statement.kind {
             Syntax::Declaration(declaration, initializers) => {
+                // An enumeration that divides by a test is how C89 and C++ alike assert.
+                let has =
+                    |word: &str| statement.tokens.range().any(|at| self.usage.text(at) == word);
+                if declaration.declarators.is_empty() && has("enum") && has("/") && has("==") {
+                    (self.has_assertion, self.relies_on_types) = (true, true);
+                }
                 self.local_declaration(declaration, initializers)
             }
             _ => self.for_each_aim(span, &mut |this| this.executable(statement, span)),

@@ -1,8 +1,8 @@
 //! Which variables a kernel owns, and which of those can be moved.
 
+use highwater_model::pragma::Hold;
 use highwater_model::{
-    Budget, Diagnostic, Expr, ExprKind, Kernel, Refusal, Scope, Site, Span, StatementKind, Storage,
-    Variable, VariableId,
+    Budget, Diagnostic, Expr, ExprKind, Kernel, Refusal, Scope, Storage, Variable, VariableId,
 };
 use highwater_polyhedral::History;
 
@@ -28,7 +28,8 @@ pub fn temporaries(
             part.place().into_iter().for_each(|place| uses[place.variable.0].push(part));
         });
     }
-    let mut temporaries = Vec::new();
+    let (mut temporaries, holds) = (Vec::new(), kernel.holds());
+    let orphaned = kernel.first_orphaned_directive();
     for ((id, variable), uses) in kernel.each_variable().zip(uses) {
         let is_written = uses.iter().any(|own| !matches!(own.kind, ExprKind::Load(_)));
         if uses.is_empty() || !is_owned(variable, is_written) {
@@ -50,7 +51,13 @@ pub fn temporaries(
             (None, None) => continue,
         };
         let obstacle = lives.err().cloned().or_else(|| obstacle_in_text(variable, &uses));
-        let mut obstacle = obstacle.or_else(|| obstacle_in_pragmas(kernel, variable));
+        let mut obstacle = obstacle.or_else(|| match (&holds[id.0], orphaned) {
+            (Hold::Shape(reason), _) => Some(reason.clone()),
+            (_, Some(span)) if variable.scope == Scope::Parameter => {
+                Some(Diagnostic::new("the threads of the caller share it", span))
+            }
+            _ => None,
+        });
         if let Some(lives) = known.filter(|_| variable.set_before && obstacle.is_none())
             && lives.has_inputs(id, budget)?
         {
@@ -63,8 +70,14 @@ pub fn temporaries(
 }
 
 fn obstacle_in_text(variable: &Variable, uses: &[&Expr]) -> Option<Diagnostic> {
-    if variable.type_name.as_deref().is_some_and(|name| name.starts_with("volatile ")) {
+    if variable.is_volatile() {
         return Some(Diagnostic::new("it is volatile", variable.span));
+    }
+    if variable.declaration.as_ref().is_some_and(|declaration| declaration.may_overlap) {
+        return Some(Diagnostic::new(
+            "a call in this file lets it overlap another array",
+            variable.span,
+        ));
     }
     if variable.values.is_some() {
         return Some(Diagnostic::new("it is a table of indices", variable.span));
@@ -97,38 +110,33 @@ pub fn peaks(kernel: &Kernel, wanted: &[VariableId], budget: &Budget) -> Result<
     Ok(History::within(&alone, budget)?.storage().clone())
 }
 
-/// An array that a pragma names must keep its name, and each thread needs its own private ones.
-pub fn can_share(kernel: &Kernel, lives: &Lives<'_>, id: VariableId) -> bool {
-    pragmas_naming(kernel, &kernel[id]).is_empty() && !lives.is_private(id)
+/// What arrays must agree in to lie in one object.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class<'k> {
+    is_per_thread: bool,
+    section: Option<&'k str>,
+    other_attributes: &'k [String],
+    is_atomic: bool,
+    /// Whether it is static, where several threads run the kernel and so share only what is.
+    is_shared_by_threads: bool,
+    /// Its type, if the size of that may differ on another target.
+    target_type: Option<&'k str>,
 }
 
-/// These pragmas speak of an array's dependences, order of accesses or dimensions, which folding changes.
-fn obstacle_in_pragmas(kernel: &Kernel, variable: &Variable) -> Option<Diagnostic> {
-    const BINDING: [&str; 7] =
-        ["dependence", "stream", "dim", "reduction", "lastprivate", "depend", "map"];
-    let is_binding = |word: &str| BINDING.iter().any(|known| known.eq_ignore_ascii_case(word));
-    let (_, span) = pragmas_naming(kernel, variable)
-        .into_iter()
-        .find(|(text, _)| words(text).any(is_binding))?;
-    Some(Diagnostic::new("a pragma relies on its shape", span))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-}
-
-fn pragmas_naming<'k>(kernel: &'k Kernel, variable: &Variable) -> Vec<(&'k str, Span)> {
-    let name = match &variable.declaration {
-        Some(own) if own.site == Site::Inside => own.path.first().unwrap_or(&variable.name),
-        _ => &variable.name,
+/// The class of each variable, or `None` if it must have a declaration of its own.
+pub fn classes<'k>(kernel: &'k Kernel, lives: &Lives<'_>) -> Vec<Option<Class<'k>>> {
+    let has_threads =
+        kernel.surroundings.is_reentered || kernel.first_orphaned_directive().is_some();
+    let class = |((id, variable), hold): ((VariableId, &'k Variable), Hold)| {
+        let attributes = &variable.attributes;
+        (hold == Hold::None && !lives.is_private(id)).then(|| Class {
+            is_per_thread: attributes.is_per_thread(),
+            section: attributes.section.as_deref(),
+            other_attributes: &attributes.others,
+            is_atomic: attributes.leading.iter().any(|text| text == "_Atomic"),
+            is_shared_by_threads: has_threads && variable.is_static(),
+            target_type: attributes.target_type.as_deref().filter(|_| attributes.has_target_size()),
+        })
     };
-    let mut found = Vec::new();
-    kernel.walk(|statement| {
-        if let StatementKind::Pragma(text) = &statement.kind {
-            found.extend(
-                words(text).any(|word| word == name).then_some((text.as_str(), statement.span)),
-            );
-        }
-    });
-    found
+    kernel.each_variable().zip(kernel.holds()).map(class).collect()
 }

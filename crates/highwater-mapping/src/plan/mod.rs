@@ -5,9 +5,11 @@ mod packing;
 mod ring;
 mod rivalry;
 
+use std::collections::BTreeMap;
+
 use highwater_math::Interval;
 use highwater_model::{
-    Budget, Cause, Diagnostic, Fallback, Kernel, Mapping, Placement, Refusal, VariableId,
+    Budget, Cause, Diagnostic, Fallback, Kernel, Mapping, Placement, Refusal, Site, VariableId,
 };
 use rivalry::with_rivalry;
 
@@ -86,6 +88,15 @@ pub struct Temporary {
     pub quality: Option<Quality>,
 }
 
+impl Temporary {
+    /// The bytes that it declares, with the padding of its struct, or `None` on overflow.
+    pub fn declared_bytes(&self, kernel: &Kernel) -> Option<u128> {
+        let variable = kernel.variables.get(self.variable.0)?;
+        let padding = variable.declaration.as_ref().map_or(0, |declaration| declaration.padding);
+        self.declared.checked_mul(variable.ty.bytes().into())?.checked_add(padding.into())
+    }
+}
+
 /// The new place of a [`Temporary`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -114,6 +125,8 @@ pub struct Arena {
 struct Piece {
     variable: VariableId,
     element_bytes: i128,
+    /// What its address must be a multiple of.
+    alignment: i128,
     home: Home,
     /// In bytes, in one memory that holds all pieces.
     address: i128,
@@ -162,11 +175,19 @@ impl Plan {
         let bytes = |own: &Temporary, cells: u128| {
             cells.checked_mul(kernel[own.variable].ty.bytes().into())
         };
-        let before = temporaries.iter().map(|own| bytes(own, own.declared));
+        let before = temporaries.iter().map(|temporary| temporary.declared_bytes(kernel));
         let after = temporaries.iter().map(|own| match &own.home {
             Some(home) if home.arena.is_some() => Some(0),
             Some(home) => bytes(own, home.cells.unsigned_abs()),
-            None => bytes(own, own.declared),
+            // A struct inside the kernel is declared anew, member by member.
+            None if kernel[own.variable]
+                .declaration
+                .as_ref()
+                .is_some_and(|it| it.site == Site::Inside) =>
+            {
+                bytes(own, own.declared)
+            }
+            None => own.declared_bytes(kernel),
         });
         let after =
             after.chain(arenas.iter().map(|arena: &Arena| Some(arena.bytes.unsigned_abs())));
@@ -226,11 +247,7 @@ pub fn declared_bytes(kernel: &Kernel) -> Result<u128, Refusal> {
 pub fn declared_bytes_within(kernel: &Kernel, budget: &Budget) -> Result<u128, Refusal> {
     let lives = lives_of(kernel, budget).recoverable()?.map_err(|refusal| refusal.diagnostic);
     let temporaries = candidates::temporaries(kernel, lives.as_ref(), budget)?;
-    total(
-        temporaries
-            .iter()
-            .map(|own| own.declared.checked_mul(kernel[own.variable].ty.bytes().into())),
-    )
+    total(temporaries.iter().map(|temporary| temporary.declared_bytes(kernel)))
 }
 
 /// The lives of the arrays that may be temporaries.
@@ -283,7 +300,9 @@ fn fold_each(
             home = home.unfolded();
         }
         let element_bytes = kernel[temporary.variable].ty.bytes().into();
-        Some(Piece { variable: temporary.variable, element_bytes, home, address: 0 })
+        let asked = kernel[temporary.variable].attributes.alignment.unwrap_or(1);
+        let alignment = i128::from(asked).max(element_bytes);
+        Some(Piece { variable: temporary.variable, element_bytes, alignment, home, address: 0 })
     };
     Ok(open.into_iter().zip(surveys).filter_map(piece).collect())
 }
@@ -304,12 +323,18 @@ fn share(
     budget: &Budget,
 ) -> Result<(Vec<Piece>, Vec<Arena>), Refusal> {
     let kernel = lives.kernel;
-    let (sharing, mut all): (Vec<_>, Vec<_>) =
-        pieces.into_iter().partition(|piece| candidates::can_share(kernel, lives, piece.variable));
-    let (mut shared, arenas) = with_rivalry(lives, &sharing, budget, |rivalry| {
-        let (shared, arenas) = packing::least_layout(kernel, rivalry, sharing.clone(), options)?;
-        rivalry.prove(&shared).map(|()| (shared, arenas))
-    })?;
-    all.append(&mut shared);
+    let classes = candidates::classes(kernel, lives);
+    let mut by_class: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    pieces.into_iter().for_each(|it| by_class.entry(&classes[it.variable.0]).or_default().push(it));
+    let (mut all, mut arenas) = (by_class.remove(&None).unwrap_or_default(), Vec::new());
+    for sharing in by_class.into_values() {
+        let (mut shared, mut more) = with_rivalry(lives, &sharing, budget, |rivalry| {
+            let (shared, more) = packing::least_layout(kernel, rivalry, sharing.clone(), options)?;
+            rivalry.prove(&shared).map(|()| (shared, more))
+        })?;
+        shared.iter_mut().flat_map(|it| &mut it.home.arena).for_each(|it| it.0 += arenas.len());
+        all.append(&mut shared);
+        arenas.append(&mut more);
+    }
     Ok((all, arenas))
 }

@@ -85,12 +85,9 @@ fn first_fit(rivalry: &Rivalry<'_>, units: Vec<&Unit>) -> Result<Layout> {
             barred.extend(barred_addresses(rivalry, own, other)?.and_then(Interval::ends));
         }
         barred.sort_unstable();
+        let alignment = least_multiple(unit.iter().map(|piece| piece.alignment));
         let address = barred.into_iter().fold(0, |address, (low, high)| {
-            if (low..=high).contains(&address) {
-                round_up(high + 1, unit[0].element_bytes)
-            } else {
-                address
-            }
+            if (low..=high).contains(&address) { round_up(high + 1, alignment) } else { address }
         });
         placed.extend(unit.iter().map(|piece| Piece { address, ..piece.clone() }));
     }
@@ -113,6 +110,12 @@ fn barred_addresses(rivalry: &Rivalry<'_>, own: &Piece, other: &Piece) -> Result
         other.address + other.element_bytes - 1,
     );
     Ok(gap.map(|gap| gap.plus(overlap)))
+}
+
+fn least_multiple(values: impl Iterator<Item = i128>) -> i128 {
+    values
+        .map(|value| value.max(1))
+        .fold(1, |all, value| all / highwater_math::gcd(all, value) * value)
 }
 
 fn round_up(value: i128, multiple: i128) -> i128 {
@@ -139,9 +142,8 @@ fn into_arenas(mut pieces: Vec<Piece>) -> Layout {
             bytes += only.bytes();
             continue;
         }
-        let sizes = members.iter().map(|piece| piece.element_bytes.max(1));
-        let alignment = sizes.fold(1, |all, own| all / highwater_math::gcd(all, own) * own);
-        let start = start - start % alignment;
+        let alignment = least_multiple(members.iter().map(|piece| piece.element_bytes));
+        let start = start - start % least_multiple(members.iter().map(|piece| piece.alignment));
         members
             .iter_mut()
             .for_each(|piece| piece.home.arena = Some((arenas.len(), piece.address - start)));

@@ -51,7 +51,7 @@ fn advanced(value: Integer, step: i128, modulus: i128) -> Integer {
 }
 
 impl Counters {
-    pub fn enter(&mut self, kernel: &Kernel, header: &ForLoop) {
+    pub fn enter(&mut self, kernel: &Kernel, header: &ForLoop, is_parallel: bool) {
         let count = Affine::var(Var(self.loops.len()));
         let value = self
             .linear(kernel, &header.start)
@@ -59,7 +59,7 @@ impl Counters {
         self.loops.push(Open {
             iterator: header.iterator,
             value,
-            is_parallel: header.parallel,
+            is_parallel,
             counters: Vec::new(),
         });
     }

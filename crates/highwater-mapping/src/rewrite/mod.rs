@@ -35,9 +35,9 @@ impl Plan {
             }
             let target = match home.arena {
                 Some((arena, _)) => {
-                    let member = members.entry((arena, kernel[id].ty));
+                    let member = members.entry((arena, element_type(&kernel[id])));
                     let member = *member.or_insert_with(|| self.add_member(&mut result, arena, id));
-                    result[member].scope = result[member].scope.min(kernel[id].scope);
+                    take_on_storage(&mut result[member], &kernel[id]);
                     member
                 }
                 None => {
@@ -54,7 +54,7 @@ impl Plan {
         result.pin_sizes();
         let mut body = std::mem::take(&mut result.body);
         let counters = (self.addressing == Addressing::Counters).then(Counters::default);
-        Mover { kernel: &mut result, moves, counters }.statements(&mut body);
+        Mover { kernel: &mut result, moves, counters }.statements(&mut body, 0);
         result.body = body;
         result.validate_rewritten()?;
         Ok(result)
@@ -67,23 +67,48 @@ impl Plan {
             own.home.as_ref().and_then(|home| home.arena).map(|own| own.0) == Some(arena)
         };
         let ty = kernel[like].ty;
-        let is_mixed =
-            self.temporaries.iter().filter(is_inside).any(|own| kernel[own.variable].ty != ty);
+        let is_mixed = self
+            .temporaries
+            .iter()
+            .filter(is_inside)
+            .any(|it| element_type(&kernel[it.variable]) != element_type(&kernel[like]));
         let name =
             if self.arenas.len() == 1 { "arena".to_owned() } else { format!("arena{}", arena + 1) };
         let cells =
             self.arenas.get(arena).map_or(0, |own| own.bytes) / i128::from(ty.bytes().max(1));
-        let own_name = kernel.fresh_name(&if is_mixed { member_name(ty) } else { name.clone() });
+        let own_name =
+            kernel.fresh_name(&if is_mixed { member_name(&kernel[like]) } else { name.clone() });
         let mut member = Variable::new(own_name, ty, vec![extent(cells)], Scope::Local);
         member.type_name.clone_from(&kernel[like].type_name);
+        member.attributes = kernel[like].attributes.clone();
         member.arena = is_mixed.then_some(name);
         kernel.variables.push(member);
         VariableId(kernel.variables.len() - 1)
     }
 }
 
-fn member_name(ty: Type) -> String {
+/// What must be equal for two arrays to have one type on every target.
+fn element_type(variable: &Variable) -> (Type, Option<&str>) {
+    (variable.ty, variable.attributes.target_type.as_deref())
+}
+
+/// Makes `member` static and aligned if `array`, which it is to hold, is.
+fn take_on_storage(member: &mut Variable, array: &Variable) {
+    if array.is_static() {
+        member.scope = Scope::Static;
+    }
+    let (all, more) = (&mut member.attributes, &array.attributes);
+    if more.alignment > all.alignment {
+        all.alignment = more.alignment;
+        all.leading.clone_from(&more.leading);
+        all.trailing.clone_from(&more.trailing);
+    }
+}
+
+fn member_name(like: &Variable) -> String {
+    let ty = like.ty;
     let kind = match ty {
+        _ if like.attributes.target_type.is_some() => "c",
         Type::Int { signed: true, .. } => "i",
         Type::Int { .. } => "u",
         Type::Float { .. } => "f",
@@ -104,21 +129,35 @@ struct Mover<'a> {
 }
 
 impl Mover<'_> {
-    fn statements(&mut self, body: &mut Vec<Statement>) {
+    /// `collapsed` is how many loops, from this list in, a directive around it shares out.
+    fn statements(&mut self, body: &mut Vec<Statement>, mut collapsed: usize) {
         for mut statement in std::mem::take(body) {
+            if let Some(pragma) = self.kernel.pragma(&statement) {
+                if pragma.frees_a_loop() && !pragma.is_stale
+                    || pragma.is_for_threads() && pragma.takes_a_loop()
+                {
+                    collapsed = pragma.collapsed_loops();
+                }
+                body.push(statement);
+                continue;
+            }
+            let collapsed = std::mem::take(&mut collapsed);
             if let (StatementKind::For(header), Some(counters)) =
                 (&statement.kind, &mut self.counters)
             {
-                counters.enter(self.kernel, header);
+                counters.enter(self.kernel, header, header.parallel || collapsed > 0);
             }
-            statement.bodies_mut().into_iter().for_each(|inner| self.statements(inner));
+            for inner in statement.bodies_mut() {
+                self.statements(inner, collapsed.saturating_sub(1));
+            }
             match &mut statement.kind {
                 StatementKind::For(header) => {
                     let starts = self.counters.as_mut().map(|counters| counters.leave(header));
-                    let pragmas = body
-                        .iter()
-                        .rev()
-                        .take_while(|own| matches!(own.kind, StatementKind::Pragma(_)));
+                    let pragmas = body.iter().rev().take_while(|it| {
+                        self.kernel
+                            .pragma(it)
+                            .is_some_and(|it| it.precedes_its_subject() || it.is_unknown())
+                    });
                     let at = body.len() - pragmas.count();
                     body.splice(at..at, starts.unwrap_or_default());
                 }

@@ -20,7 +20,6 @@ use crate::Verdict;
 use crate::diagnostics::{self, Failure};
 use crate::files::{self, Content};
 use crate::input::{Input, KernelArguments};
-use crate::output::{self, Format};
 use crate::rewrite::OutputArguments;
 
 const SWEPT_BANKS: [u32; 6] = [2, 4, 8, 16, 32, 64];
@@ -89,13 +88,11 @@ pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
     if let Some((path, drawing)) = arguments.timeline.as_deref().zip(drawing) {
         files::stage(path, Content::Illustration, drawing.into_bytes())?;
     }
-    arguments.output.write(&kernel, wrapper.as_ref().unwrap_or(&kernel))?;
+    let footprint = arguments.output.write(&kernel, wrapper.as_ref().unwrap_or(&kernel))?;
     diagnostics::warn(&outcome.plan.warnings, &kernel.files);
     outcome.plan.warnings.splice(..0, warnings);
-    match arguments.kernel.format {
-        Format::Text => output::print(&text::render(&outcome, arguments.details))?,
-        Format::Json => output::print_json(&Report::new(&outcome))?,
-    }
+    let text = text::render(&outcome, arguments.details);
+    crate::rewrite::print(arguments.kernel.format, footprint, text, Report::new(&outcome))?;
     Ok(Verdict::Done)
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::diagnostics::Failure;
 use crate::input::KernelArguments;
 use crate::map::{formula, with_extremes};
-use crate::output::{self, Format, Named};
+use crate::output::{Format, Named};
 use crate::plot::PlotFile;
 use crate::rewrite::OutputArguments;
 use crate::{Verdict, units};
@@ -226,11 +226,9 @@ pub fn run(arguments: &Arguments, work: &highwater_model::Budget) -> Result<Verd
             || text::rows(&report.trade_off),
         )?;
     }
-    rewritten.map(|rewritten| arguments.output.write(&kernel, &rewritten)).transpose()?;
+    let footprint = rewritten.map(|it| arguments.output.write(&kernel, &it)).transpose()?.flatten();
     let verdict = if report.fits == Some(false) { Verdict::OverBudget } else { Verdict::Done };
-    match arguments.kernel.format {
-        Format::Text => output::print(&text::render(&kernel.name, &report, arguments.sizes.len()))?,
-        Format::Json => output::print_json(&Named::new(&kernel, report))?,
-    }
+    let text = text::render(&kernel.name, &report, arguments.sizes.len());
+    crate::rewrite::print(arguments.kernel.format, footprint, text, Named::new(&kernel, report))?;
     Ok(verdict)
 }
