@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use highwater_model::pragma::{Meaning, Word};
-use highwater_model::{ControlId, Expr, ExprKind, Kernel, Site, Span, Variable};
+use highwater_model::{Control, ControlId, Expr, ExprKind, Kernel, Site, Span, Variable};
 
 use crate::lex;
 use crate::scopes::Object;
@@ -189,8 +189,9 @@ impl<'k> Names<'k> {
 
     /// Gives `control` a free name that `fits`. One that later code reads keeps the user's.
     pub fn open_control(&mut self, control: ControlId, fits: impl Fn(&str) -> bool) {
-        if !(self.is_in_users_file && self.kernel[control].visible_after) {
-            self.controls[control.0] = self.claim_where(&self.kernel[control].name, fits);
+        let Control { name, visible_after, .. } = &self.kernel[control];
+        if !(self.is_in_users_file && *visible_after && identifier(name) == *name) {
+            self.controls[control.0] = self.claim_where(name, fits);
         }
     }
 

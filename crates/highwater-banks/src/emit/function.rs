@@ -174,11 +174,7 @@ impl Function {
         by_address: bool,
         names: &mut Names,
     ) -> (String, String) {
-        let name = match old {
-            "return" => names.claim("result"),
-            _ if is_identifier(old) => old.to_owned(),
-            _ => names.claim(old),
-        };
+        let name = if is_identifier(old) { old.to_owned() } else { names.claim(old) };
         if by_address || name != old {
             self.changed.extend(words(old).map(str::to_owned));
         }

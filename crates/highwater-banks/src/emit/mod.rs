@@ -33,6 +33,11 @@ pub(crate) fn wrapper(
         reordered.variables.iter().map(|own| &own.name).chain(&reordered.surroundings.reserved);
     let mut names = Names::new(known.map(String::as_str).chain([&*source]));
     let name = names.claim(&format!("{}_banked", reordered.name));
+    let mut reordered = reordered.clone();
+    for control in reordered.controls.iter_mut().filter(|control| control.name == "return") {
+        control.name = names.claim("result");
+    }
+    let reordered = &reordered;
     let keeps_spelling = !has_local_names(original);
     let pool = Pool::new(reordered, layout, keeps_spelling, &mut names)?;
 
