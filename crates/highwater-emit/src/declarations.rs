@@ -139,8 +139,8 @@ impl Printer<'_> {
             }
         }
         self.end_declaration();
-        for object in self.entered[first..].to_vec() {
-            self.mark_as_read(object);
+        for position in first..self.entered.len() {
+            self.mark_as_read(self.entered[position]);
         }
     }
 

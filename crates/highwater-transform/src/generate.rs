@@ -292,7 +292,7 @@ impl LoopSink for Sink<'_, '_> {
         header.parallel = is_canonical && self.needs_one_bound(leaf, dimension);
         let plain = || Pragma::parse("omp parallel for").into_statement(Span::default());
         let mut all = match header.parallel {
-            true => vec![own.directive.clone().unwrap_or_else(plain)],
+            true => vec![own.directive.as_deref().cloned().unwrap_or_else(plain)],
             false => own.pragmas[0].clone(),
         };
         let mut statement = Statement::new(StatementKind::For(Box::new(header)), own.span);

@@ -26,7 +26,7 @@ pub struct Loop {
     pub stride: i128,
     pub parallel: bool,
     /// The user's OpenMP directive for it.
-    pub directive: Option<Statement>,
+    pub directive: Option<Box<Statement>>,
     /// The other pragmas before its header, and those in its body, as far as they hold in any order.
     pub pragmas: [Vec<Statement>; 2],
     pub children: Vec<Node>,

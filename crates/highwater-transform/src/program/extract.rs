@@ -217,7 +217,7 @@ impl Reader<'_, '_> {
                     span,
                     stride,
                     parallel: header.parallel,
-                    directive: directives.into_iter().find_map(for_new_loop),
+                    directive: directives.into_iter().find_map(for_new_loop).map(Box::new),
                     pragmas: [hints.into_iter().filter_map(for_new_loop).collect(), inner],
                     children,
                 }));
