@@ -19,15 +19,23 @@ const TRAPS: [&str; 2] = [
     "-fsanitize-undefined-trap-on-error",
 ];
 
+/// What makes either version trap on a subscript outside the extent that is declared.
+const BOUNDS: [&str; 2] = ["-fsanitize=bounds", "-fsanitize-undefined-trap-on-error"];
+
 /// The most names that are stood in for because nothing defines them.
 const MOST_UNDEFINED: usize = 64;
 
-/// A temporary directory in which comparisons are built. What two of them share is built once.
+/// A temporary directory in which comparisons are built. What two of them share is built once,
+/// also among clones, so a header must not change in its lifetime.
+#[derive(Clone)]
 pub struct Workshop {
-    directory: TempDir,
+    directory: Arc<TempDir>,
     flags: Vec<OsString>,
-    built: Mutex<HashMap<Recipe, Arc<Mutex<Option<PathBuf>>>>>,
+    built: Arc<Mutex<HashMap<Recipe, Product>>>,
 }
+
+/// The file that a recipe has made, which is locked while it is built.
+type Product = Arc<Mutex<Option<PathBuf>>>;
 
 /// A command and the text that it compiles.
 type Recipe = (String, Vec<u8>);
@@ -41,7 +49,7 @@ impl Workshop {
     pub fn new() -> Result<Self, Error> {
         let directory =
             tempfile::tempdir().map_err(failed("no temporary directory can be made"))?;
-        Ok(Self { directory, flags: Vec::new(), built: Mutex::default() })
+        Ok(Self { directory: Arc::new(directory), flags: Vec::new(), built: Arc::default() })
     }
 
     /// Gives the compiler further arguments, after all others: flags, libraries or C files.
@@ -57,11 +65,35 @@ impl Workshop {
         comparison: &Comparison<'_>,
         compiler: &(dyn Fn(Side) -> Command + Sync),
     ) -> Result<Outcome, Error> {
+        let checked = |side| {
+            let mut command = compiler(side);
+            command.args(BOUNDS);
+            command
+        };
+        match self.run_built_by(comparison, &checked) {
+            // Working code may run through a whole matrix as its first row.
+            Err(Error::Undecided(reason)) if reason.contains("leaves an array's bounds") => {
+                let mut outcome = self.run_built_by(comparison, compiler)?;
+                if let Outcome::Identical(agreement) = &mut outcome {
+                    let warning = "the old version has a subscript out of bounds, so those of the new were not checked";
+                    agreement.warnings.push(warning.into());
+                }
+                Ok(outcome)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run_built_by(
+        &self,
+        comparison: &Comparison<'_>,
+        compiler: &(dyn Fn(Side) -> Command + Sync),
+    ) -> Result<Outcome, Error> {
         let mut undefined: Vec<String> = Vec::new();
         loop {
             let library = |side| self.library(comparison, side, compiler(side), &undefined);
             let (driver, old, new) = std::thread::scope(|scope| {
-                let driver = scope.spawn(|| self.driver(comparison, compiler(Side::Old)));
+                let driver = scope.spawn(|| self.driver(comparison, &compiler(Side::Old)));
                 let (old, new) = (library(Side::Old), library(Side::New));
                 (driver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), old, new)
             });
@@ -107,7 +139,8 @@ impl Workshop {
         }
     }
 
-    fn driver(&self, comparison: &Comparison<'_>, mut command: Command) -> Result<PathBuf, Error> {
+    fn driver(&self, comparison: &Comparison<'_>, compiler: &Command) -> Result<PathBuf, Error> {
+        let mut command = without_preprocessor_flags(compiler);
         let is_large = comparison.caller.elements > 2e4;
         let flags = self.flags.iter().filter(|flag| {
             flag.as_encoded_bytes().starts_with(b"-f") || flag.as_encoded_bytes().starts_with(b"-m")
@@ -115,6 +148,7 @@ impl Workshop {
         command.args(flags).args([
             if is_large { "-O1" } else { "-O0" },
             "-w",
+            "-fno-sanitize=bounds",
             "-rdynamic",
             "-pthread",
         ]);
@@ -202,7 +236,7 @@ impl Workshop {
     ) -> Result<Result<PathBuf, String>, Error> {
         let slot = {
             let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-            built.entry((format!("{command:?}"), text.clone())).or_default().clone()
+            built.entry((format!("{command:?} {last:?}"), text.clone())).or_default().clone()
         };
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(product) = &*slot {
@@ -224,6 +258,24 @@ impl Workshop {
         }
         Ok(Ok(slot.insert(product).clone()))
     }
+}
+
+/// The user's macros and headers have no place in the driver, whose names they may well take.
+fn without_preprocessor_flags(compiler: &Command) -> Command {
+    const FLAGS: [&str; 6] = ["-D", "-U", "-I", "-iquote", "-include", "-imacros"];
+    let (mut command, mut arguments) = (Command::new(compiler.get_program()), compiler.get_args());
+    while let Some(argument) = arguments.next() {
+        match FLAGS.iter().find(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes())) {
+            Some(&flag) if argument == flag => _ = arguments.next(),
+            Some(_) => {}
+            None => _ = command.arg(argument),
+        }
+    }
+    command.envs(compiler.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(directory) = compiler.get_current_dir() {
+        command.current_dir(directory);
+    }
+    command
 }
 
 fn extension(comparison: &Comparison<'_>) -> &'static str {

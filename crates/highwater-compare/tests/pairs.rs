@@ -171,6 +171,24 @@ fn structs_pointers_results_and_globals_are_compared() {
 }
 
 #[test]
+fn an_overrun_is_found_although_the_outputs_are_right() {
+    let file = File::new(
+        "void k(const int in[9], int out[9]) {
+           volatile int t[9], spare[4];
+           for (int i = 0; i < 9; i++) t[i] = in[i];
+           for (int i = 0; i < 9; i++) out[i] = t[i];
+         }",
+    );
+    for statement in ["spare[i % 5] = 0", "spare[0] = in[i + 1]", "spare[0] = in[i - 1]"] {
+        file.differs("t[i] = in[i]", &format!("{statement}, t[i] = in[i]"), "the run");
+    }
+    let flat = File::new(
+        "int a[2][4]; void k(int out[8]) { for (int i = 0; i < 8; i++) out[i] = a[0][i]; }",
+    );
+    assert!(flat.agrees("", "").iter().any(|remark| remark.contains("out of bounds")));
+}
+
+#[test]
 fn state_lasts_over_several_calls() {
     File::new("int k(short x) { static int past[3]; int old = past[2]; past[2] = past[1]; past[1] = past[0]; past[0] = x; return old; }")
         .catches(&[["old = past[2]", "old = 0", "the result"]]);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use anyhow::{Context, Result, bail, ensure};
 use highwater_compare::{Comparison, Outcome, Settings, Version, Workshop};
@@ -21,7 +22,11 @@ pub struct Source {
     path: PathBuf,
     options: Options,
     scratch: TempDir,
+    workshop: OnceLock<Arc<Workshop>>,
 }
+
+/// The workshop of all sources that are alive, which builds the driver once for them.
+static WORKSHOP: Mutex<Weak<Workshop>> = Mutex::new(Weak::new());
 
 /// How closely a rewritten kernel is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +85,14 @@ impl Source {
         }
         let kernel = highwater_frontend::read(path, &options)?.kernel;
         options.include_dirs.extend(path.parent().map(Path::to_owned));
-        Ok(Self { kernel, text: std::fs::read(path)?, path: path.into(), options, scratch })
+        Ok(Self {
+            kernel,
+            text: std::fs::read(path)?,
+            path: path.into(),
+            options,
+            scratch,
+            workshop: OnceLock::new(),
+        })
     }
 
     /// The bytes of the file.
@@ -152,11 +164,18 @@ impl Source {
         match self.outcome(
             text,
             settings,
-            &Workshop::new()?.with_flags(["-O0"]).with_flags(flags),
+            &self.workshop()?.with_flags(["-O0"]).with_flags(flags),
         )? {
             Outcome::Identical(_) => Ok(()),
             Outcome::Different(found) => bail!("FAILED: {}\n{}", found.message, found.errors),
         }
+    }
+
+    fn workshop(&self) -> Result<Workshop> {
+        let mut shared = WORKSHOP.lock().unwrap_or_else(PoisonError::into_inner);
+        let workshop = shared.upgrade().map_or_else(|| Workshop::new().map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&workshop);
+        Ok(Workshop::clone(self.workshop.get_or_init(|| workshop)))
     }
 
     fn check(&self, rewritten: &Kernel, text: &str, scrutiny: Scrutiny) -> Result<()> {

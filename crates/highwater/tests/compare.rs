@@ -68,6 +68,7 @@ fn flags_reach_the_compiler_and_a_broken_file_is_refused() {
     for (words, status) in [
         ("b.c -DN=1 --cc-flag -fsigned-char", 0),
         ("b.c -DN=1 --cc-flag -funsigned-char", 1),
+        ("b.c -DN=1 -Dbits=8 -Dstride=2 --cc-flag -fsigned-char", 0),
         ("c.c -DN=1", 2),
         ("none.c -DN=1", 2),
     ] {

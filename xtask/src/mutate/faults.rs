@@ -9,7 +9,7 @@ pub enum Kind {
     Subscript,
     /// A loop or a guard takes one iteration more or less.
     Bound,
-    /// It is off by one, or a mask lacks a bit.
+    /// One in a subscript is off by one, or a mask lacks a bit.
     Modulus,
     /// A `?:` or an `if` always goes one way.
     Clamp,
@@ -92,6 +92,9 @@ fn in_line(line: &str) -> Vec<(Kind, Range<usize>, String)> {
         );
     }
     for (at, operator) in line.match_indices(" % ").chain(line.match_indices(" & ")) {
+        if line[..at].matches('[').count() == line[..at].matches(']').count() {
+            continue;
+        }
         let start = at + operator.len();
         let end = start + line[start..].bytes().take_while(u8::is_ascii_digit).count();
         let Ok(number @ 1..) = line[start..end].parse::<u64>() else { continue };

@@ -23,23 +23,24 @@ use crate::binary::Binary;
 const LEAST_PERCENT: usize = 99;
 
 /// The faults of each kind that one program gets.
-const PER_KIND: usize = 3;
+const PER_KIND: usize = 5;
 
 /// The programs that are examined at once.
 const BATCH: u64 = 8;
 
-const CLOSER_TRIALS: u32 = 200;
+/// The trials of a closer look, without the sanitizers and with them.
+const CLOSER_TRIALS: [u32; 2] = [200, 2];
 
 /// Every fourth program comes from one of these, in which thresholds and sums may hide a fault.
-const FIXTURES: [(&str, &str); 6] = [
-    ("papers/edge_pipeline.c", "-D W=24 -D H=18"),
-    ("networks/small_cnn.c", ""),
-    ("compare/small_table.c", ""),
-    ("papers/gaussian_blur.c", "-D N=12 -D M=10"),
-    ("papers/motion_detection.c", "-D M=12 -D R=2"),
-    ("compare/clamps.c", ""),
+const FIXTURES: [(&str, &str, &str); 5] = [
+    ("papers/edge_pipeline.c", "-D W=24 -D H=18", "explore --contract --work 12"),
+    ("networks/small_cnn.c", "", "contract"),
+    ("compare/small_table.c", "", "explore --contract --work 12"),
+    ("papers/gaussian_blur.c", "-D N=12 -D M=10", "contract"),
+    ("papers/motion_detection.c", "-D M=12 -D R=2", "contract"),
 ];
 
+/// What the generated files go through, in turn.
 const COMMANDS: [&str; 7] = [
     "explore --contract --work 12",
     "contract",
@@ -103,6 +104,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         results.extend(batch);
         seed += BATCH;
+        let count = |fate| results.iter().filter(|row| row.1 == fate).count();
+        eprintln!(
+            "{} caught and {} missed before seed {seed}",
+            count(Fate::Caught),
+            count(Fate::Missed)
+        );
     }
 
     let count = |kinds: &[Kind], fate| {
@@ -124,16 +131,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 impl Bench {
     /// `None` if the command refuses.
     fn program(&self, seed: u64, directory: &Path) -> Result<Option<Program>> {
-        let (path, flags, whole) = if seed.is_multiple_of(4) {
-            let (name, flags) = FIXTURES[seed as usize / 4 % FIXTURES.len()];
-            (fixtures::path(name), flags.split_whitespace().map(String::from).collect(), None)
+        let (path, flags, words, whole) = if seed.is_multiple_of(4) {
+            let (name, flags, words) = FIXTURES[seed as usize / 4 % FIXTURES.len()];
+            (
+                fixtures::path(name),
+                flags.split_whitespace().map(String::from).collect(),
+                words,
+                None,
+            )
         } else {
             let (file, path) = (WholeFile::new(seed), directory.join("generated.c"));
             std::fs::write(&path, &file.text)?;
-            (path, file.flags.clone(), Some(file))
+            (path, file.flags.clone(), COMMANDS[seed as usize % COMMANDS.len()], Some(file))
         };
-        let (words, output) =
-            (COMMANDS[seed as usize % COMMANDS.len()], directory.join("emitted.c"));
+        let output = directory.join("emitted.c");
         let mut command = Command::new(&self.binary);
         command.args(words.split(' ')).arg(&path).args(&flags).arg("-o").arg(&output);
         if !command.output()?.status.success() {
@@ -157,12 +168,14 @@ impl Bench {
             return Ok(Vec::new());
         }
         // Without this, a check that rejects everything would score best.
-        match source.outcome(emitted.as_bytes(), Settings::default(), &self.usual) {
-            Ok(Outcome::Identical(_)) => {}
-            other => {
-                println!("{name} is passed over, since it fails with no fault: {other:?}");
-                return Ok(Vec::new());
-            }
+        let complaint = match source.outcome(emitted.as_bytes(), Settings::default(), &self.usual) {
+            Ok(Outcome::Identical(_)) => None,
+            Ok(Outcome::Different(found)) => Some(found.message),
+            Err(error) => Some(error.to_string()),
+        };
+        if let Some(complaint) = complaint {
+            println!("{name} is passed over, since it fails with no fault: {complaint}");
+            return Ok(Vec::new());
         }
         Rng::with_seed(seed).shuffle(&mut faults);
         let of_kind = |kind| faults.iter().filter(move |fault| fault.kind == kind).take(PER_KIND);
@@ -194,11 +207,16 @@ impl Bench {
             Err(_) => return Ok(Some(Fate::Missed)),
             Ok(false) => {}
         }
-        let mut closer = Settings::default();
-        closer.trials = Some(CLOSER_TRIALS);
+        let [longer, brief] = CLOSER_TRIALS.map(|trials| {
+            let mut settings = Settings::default();
+            settings.trials = Some(trials);
+            settings
+        });
         let by_main =
             program.whole.as_ref().map(|file| self.trial.behaves_alike(file, &text)).transpose()?;
-        let is_missed = by_main == Some(false) || differs(closer, &self.sanitized)?;
+        let is_missed = by_main == Some(false)
+            || differs(brief, &self.sanitized)?
+            || differs(longer, &self.usual)?;
         Ok(Some(if is_missed { Fate::Missed } else { Fate::Harmless }))
     }
 }

@@ -103,7 +103,7 @@ static const char *highwater_ending(void) {
   if (highwater_timed_out()) return "does not end";
   if (number == 11) return "touches memory that is not its own, or overflows its stack";
   if (number == 8) return "divides by zero";
-  if (number == 4 || number == 5 || number == 6) return "traps or aborts";
+  if (number == 4 || number == 5 || number == 6) return "leaves an array's bounds, traps or aborts";
   highwater_format(text, sizeof text, number ? "is ended by signal %d" : "exits with %d", number ? number : highwater_status >> 8 & 255);
   return text;
 }
@@ -205,7 +205,7 @@ static void highwater_remark(void) {
 
 /* Returns 0 if the versions agree, 1 if they do not, and 2 if that cannot be told. */
 static int highwater_drive(const struct highwater_plan *plan, highwater_version before, highwater_version after) {
-  int ports = plan->port_count, calls = 0, file;
+  int ports = plan->port_count, calls = 0, file, side;
   highwater_int values = 0, stacks[2] = {0, 0};
   struct highwater_cap *spare = (struct highwater_cap *)(void *)highwater_map(2 * ports * sizeof *spare, HIGHWATER_PRIVATE);
   const char *ending = "";
@@ -239,6 +239,15 @@ static int highwater_drive(const struct highwater_plan *plan, highwater_version 
     highwater_pass_on_errors();
     highwater_print(1, "cannot compare: the old version %s on all inputs that were tried\n", ending);
     return 2;
+  }
+  /* One more trial with no margin after the arrays, and one with none before, if the old version needs none. */
+  for (side = 0; side < 2 && plan->is_whole && !plan->is_sanitized; side++, highwater_trial++) {
+    highwater_before = side ? 0 : HIGHWATER_MARGIN;
+    highwater_after = HIGHWATER_MARGIN - highwater_before;
+    if (!highwater_survives()) continue;
+    if (!highwater_run(after, 1) || !highwater_prints_alike()) return highwater_blame(calls);
+    calls += HIGHWATER_CALLS;
+    values += highwater_report->values;
   }
   if (!plan->is_sanitized && stacks[1] > stacks[0] + plan->stack_allowance) {
     highwater_print(1, "FAILED: the stack differs by more than %lld bytes: %lld became %lld\n", plan->stack_allowance, stacks[0], stacks[1]);

@@ -1,6 +1,9 @@
 /* The memory of one call: what pointers reach, the outputs in it, and the stack. */
 enum { HIGHWATER_MARGIN = 4096, HIGHWATER_PAINTED = 64 << 10 };
 
+/* The margins of each block. Where one is 0, even a read of the next element shows. */
+static highwater_size highwater_before = HIGHWATER_MARGIN, highwater_after = HIGHWATER_MARGIN;
+
 /* What one pointer reaches. It has a margin on each side, and then pages that cannot be touched. */
 struct highwater_block {
   const char *name;
@@ -36,10 +39,10 @@ void highwater_reach(const char *name, void *slot, highwater_int bytes, int is_c
   block.start = highwater_map(inside + 2 * guard, HIGHWATER_PRIVATE);
   highwater_mprotect(block.start, guard, 0);
   highwater_mprotect(block.start + guard + inside, guard, 0);
-  block.start += guard + HIGHWATER_MARGIN;
+  block.start += guard + (highwater_after ? highwater_before : inside - bytes);
   block.name = name, block.slot = slot, block.bytes = bytes, block.is_compared = is_compared;
-  __builtin_memset(block.start - HIGHWATER_MARGIN, 1, HIGHWATER_MARGIN);
-  __builtin_memset(block.start + bytes, 1, HIGHWATER_MARGIN);
+  __builtin_memset(block.start - highwater_before, 1, highwater_before);
+  __builtin_memset(block.start + bytes, 1, highwater_after);
 #if HIGHWATER_SANITIZED
   if (highwater_is_poisoned()) {
     __asan_poison_memory_region(block.start - HIGHWATER_MARGIN, HIGHWATER_MARGIN);
@@ -147,8 +150,8 @@ void highwater_finish(void) {
     if ((highwater_bits)at != seen && (!at || block->is_compared > 1))
       highwater_block_differs("a part of *%s that the kernel does not name", block);
     if (highwater_is_poisoned()) continue;
-    seen = highwater_digest(block->start - HIGHWATER_MARGIN, HIGHWATER_MARGIN) ^
-           highwater_mix(highwater_digest(block->start + block->bytes, HIGHWATER_MARGIN));
+    seen = highwater_digest(block->start - highwater_before, highwater_before) ^
+           highwater_mix(highwater_digest(block->start + block->bytes, highwater_after));
     if (highwater_exchange(seen) != seen) highwater_block_differs("the memory around %s", block);
   }
   highwater_block_count = highwater_row_count = 0;
