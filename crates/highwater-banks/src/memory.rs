@@ -1,6 +1,6 @@
 //! The memory that is simulated: its banks, their power modes, and a cache.
 
-use highwater_model::{Cause, Refusal, Span};
+use highwater_model::{Cause, Refusal, Setting, Span};
 
 const MAX_BANKS: u32 = 65_536;
 const MAX_BANK_BYTES: u64 = 1 << 40;
@@ -195,7 +195,8 @@ impl Banks {
                 bytes * u64::from(count)
             );
             return Err(Refusal::new(Cause::Kernel, message, Span::default())
-                .with_help(format!("they fit in banks of {fit} bytes: use `--bank-size fit`")));
+                .with_help(format!("they fit in banks of {fit}  bytes"))
+                .about(Setting::FittingBanks));
         }
         let doublings = (bytes as f64 / memory.reference_bytes.unwrap_or(bytes) as f64).log2();
         let mut modes = memory.modes.clone();

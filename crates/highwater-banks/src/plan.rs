@@ -48,7 +48,7 @@ pub struct Plan {
     pub decompositions: Vec<Vec<Vec<i128>>>,
     /// The innermost direction of each nest, in the order of the text.
     pub directions: Vec<Direction>,
-    /// The loop transformations, in order, as `highwater-transform` reads them.
+    /// The loop transformations, in order, as `highwater-reorder` reads them.
     pub steps: Vec<String>,
     /// The constraints that are not met, the heaviest first.
     pub dropped: Vec<Dropped>,

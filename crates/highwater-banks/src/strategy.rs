@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use highwater_model::{Cause, Refusal, Span};
-use highwater_transform::Step;
+use highwater_reorder::Step;
 
 use crate::arrays::Array;
 use crate::layout::{Design, Order};
@@ -14,6 +14,9 @@ use crate::memory::Banks;
 use crate::reorder::{Band, Reorderer, Variant};
 use crate::search::Search;
 use crate::{Dropped, Layout, Observer};
+
+/// The search gets one of so many parts of a budget.
+const SEARCH_PARTS: usize = 12;
 
 pub(crate) struct Problem<'a> {
     original: &'a Variant,
@@ -130,8 +133,12 @@ impl<'a> Problem<'a> {
     ) -> Result<Choice, Refusal> {
         let unmoved = self.solve(Aim { reorders: false, has_pairs: true })?;
         let starts = solved.into_iter().chain([unmoved]).rev().map(|own| (own.variant, own.design));
-        let search = Search::new(self.reorderer, self.arrays, self.banks, observer);
-        let winner = search.run(starts.collect(), &self.distributed().0)?;
+        let (context, distributed) = (self.reorderer.context, &self.distributed().0);
+        let winner =
+            context.spending(&context.budget().share(SEARCH_PARTS).for_search(), || {
+                Search::new(self.reorderer, self.arrays, self.banks, observer)
+                    .run(starts.collect(), distributed)
+            })?;
         let (variant, design, layout) = match winner.filter(|own| own.saves_on(energy_nj)) {
             Some(winner) => (winner.variant, winner.design, winner.layout),
             None => {

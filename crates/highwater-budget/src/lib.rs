@@ -84,6 +84,8 @@ pub struct Progress {
     pub spent: u64,
     /// The work that it may do. Most commands end long before.
     pub total: u64,
+    /// How much of the stage is done, if it has [said so](Budget::announce) with this report.
+    pub percent: Option<u8>,
 }
 
 impl Default for Budget {
@@ -242,10 +244,23 @@ impl Budget {
         }
     }
 
+    /// Tells the observer that this stage has done so much of `all` that it has to do.
+    pub fn announce(&self, done: u64, all: u64) {
+        let wholes = std::iter::successors(Some(self), |part| part.0.whole.as_ref());
+        let whole = wholes.last().unwrap_or(self);
+        let percent = (100 * u128::from(done.min(all))).checked_div(all.into()).map(|it| it as u8);
+        self.0.signal.report(Progress {
+            stage: self.0.stage,
+            spent: whole.spent(),
+            total: whole.0.total,
+            percent,
+        });
+    }
+
     fn report(&self, total: u64, earlier: u64, work: u64) {
         let spent = earlier + work;
         if spent / Self::REPORT_EVERY > earlier / Self::REPORT_EVERY {
-            self.0.signal.report(Progress { stage: self.0.stage, spent, total });
+            self.0.signal.report(Progress { stage: self.0.stage, spent, total, percent: None });
         }
     }
 

@@ -40,6 +40,7 @@ mod source;
 mod statement;
 mod storage;
 mod substitute;
+mod sum;
 mod trace;
 mod types;
 mod validate;
@@ -53,8 +54,9 @@ pub use kernel::{Control, ControlId, Kernel, Scope, Size, SizeId, Variable, Vari
 pub use mapping::{Axis, Mapping, Placement};
 pub use origin::{Assumption, Declaration, Dialect, Parameter, Site, Surroundings};
 pub use refusal::{Cause, Fallback, Refusal};
-pub use source::{Diagnostic, Span};
+pub use source::{Diagnostic, Setting, Span};
 pub use statement::{BlockId, ForLoop, Statement, StatementKind};
 pub use storage::{Iteration, Moment, Peak, Precision, Role, Storage, VariableStorage};
+pub use sum::Sum;
 pub use trace::{Sample, Trace};
 pub use types::{BinaryOp, Type, UnaryOp};

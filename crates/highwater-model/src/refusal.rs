@@ -1,6 +1,6 @@
 //! Why an analysis gives no answer, and the faults that all engines word alike.
 
-use crate::{Diagnostic, Halt, Iteration, Kernel, Size, Span, VariableId};
+use crate::{Diagnostic, Halt, Iteration, Kernel, Setting, Size, Span, VariableId};
 
 /// An analysis that declines to answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,6 +53,12 @@ impl Refusal {
         Self { diagnostic: self.diagnostic.with_help(help), ..self }
     }
 
+    /// See [`Diagnostic::about`].
+    #[must_use]
+    pub fn about(self, setting: Setting) -> Self {
+        Self { diagnostic: self.diagnostic.about(setting), ..self }
+    }
+
     /// The loop at `span` never ends.
     pub fn endless_loop(span: Span) -> Self {
         Self::new(Cause::Kernel, "this loop never ends", span)
@@ -62,7 +68,8 @@ impl Refusal {
     /// `size` is needed and has no value.
     pub fn missing_size(size: &Size) -> Self {
         Self::new(Cause::Kernel, format!("the size `{}` has no value", size.name), size.span)
-            .with_help(format!("give it one with `--param '{}=VALUE'`", size.name))
+            .with_help("give it one")
+            .about(Setting::Parameter(format!("{}=VALUE", size.name).into()))
     }
 }
 

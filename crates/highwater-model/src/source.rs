@@ -38,18 +38,54 @@ pub struct Diagnostic {
     pub span: Span,
     /// What the user can do about it.
     pub help: Option<String>,
+    /// The option that it is about, or that the help speaks of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setting: Option<Setting>,
+}
+
+/// An option of the caller's. Messages do not spell it, since a command line has a flag for it
+/// where a program has a field.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Setting {
+    /// Which function is the kernel.
+    Function,
+    /// The compilation database.
+    CompileCommands,
+    /// The value of a size or the length of a pointer, as `n=VALUE` or `p[]=N`.
+    Parameter(Box<str>),
+    /// The variables that nobody looks at afterwards.
+    Temporaries,
+    /// The streams.
+    Streams,
+    /// The sizes that stay names.
+    Symbolic,
+    /// A range of values for a size.
+    Sweep,
+    /// The exact engine.
+    ExactEngine,
+    /// Replay as the engine.
+    Replay,
+    /// Banks of the least size that holds the arrays.
+    FittingBanks,
 }
 
 impl Diagnostic {
     /// A diagnostic with no help yet.
     pub fn new(message: impl Into<String>, span: Span) -> Self {
-        Self { message: message.into(), span, help: None }
+        Self { message: message.into(), span, help: None, setting: None }
     }
 
     /// Adds the way out.
     #[must_use]
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        (self.help, self.setting) = (Some(help.into()), None);
         self
+    }
+
+    /// Names the option that is at fault, or that the help just added speaks of.
+    #[must_use]
+    pub fn about(self, setting: Setting) -> Self {
+        Self { setting: Some(setting), ..self }
     }
 }

@@ -14,7 +14,7 @@ use highwater_model::{Budget, Kernel, Refusal, Span, VariableId};
 
 use crate::lives::{Lives, Probe, Site};
 use crate::nest::{Nest, NodeId, variables};
-use crate::{Context, Error, Function, Map, Parallel, Result, Set, faults};
+use crate::{Context, Dimensions, Error, Function, Map, Parallel, Result, Set, faults};
 
 /// A kernel that is ready for questions about the lives of its elements. It can be shared
 /// between threads.
@@ -184,11 +184,7 @@ impl<'c> Conflicts<'c> {
         let mut pairs = self.nothing(&[first, second]);
         let inputs = self.nothing(&[first]).dimensions();
         if first == second || !self.lifetimes.are_apart(first, second) {
-            let (own, other) = (self.inputs(first)?, self.inputs(second)?);
-            let parameters = self.lifetimes.parameters();
-            let other = other.insert_dimensions(parameters, inputs - parameters)?;
-            pairs =
-                own.insert_dimensions(inputs, pairs.dimensions() - inputs)?.intersect(&other)?;
+            pairs = self.at_start(first, second)?;
             pairs = pairs.union(&self.at_births(first, second, false)?)?;
             pairs = pairs.union(&self.at_births(second, first, true)?)?;
         }
@@ -210,13 +206,21 @@ impl<'c> Conflicts<'c> {
         }
     }
 
+    /// The sizes, then an element of `first` and one of `second` that are both live at the start.
+    fn at_start(&self, first: VariableId, second: VariableId) -> Result<Set<'c>> {
+        let (left, sizes) = (self.inputs(first)?, self.lifetimes.parameters());
+        let right = if first == second { left.clone() } else { self.inputs(second)? };
+        let [_, of_first, of_second] =
+            Dimensions::in_order([sizes, left.dimensions() - sizes, right.dimensions() - sizes]);
+        left.with(of_second)?.intersect(&right.with(of_first)?)
+    }
+
     /// The differences between conflicting elements of `variable`, in both directions.
     pub fn differences(&self, variable: VariableId) -> Result<Set<'c>> {
-        let (inputs, parameters) = (self.inputs(variable)?, self.lifetimes.parameters());
-        let (end, rank) = (inputs.dimensions(), inputs.dimensions() - parameters);
-        let at_start = inputs
-            .insert_dimensions(end, rank)?
-            .intersect(&inputs.insert_dimensions(parameters, rank)?)?;
+        let (at_start, parameters) =
+            (self.at_start(variable, variable)?, self.lifetimes.parameters());
+        let end = self.nothing(&[variable]).dimensions();
+        let rank = end - parameters;
         let pairs = at_start.union(&self.at_births(variable, variable, false)?)?;
         let pairs = pairs.union(&self.in_parallel(variable, variable)?)?;
         let mut all = self.nothing(&[variable]);
@@ -254,7 +258,7 @@ impl<'c> Conflicts<'c> {
                 let element = variables(end..end + rank);
                 let forms = [element.clone(), variables(0..nest.nodes[operation].depth)].concat();
                 let locate = Function::new(self.context, end + rank, &forms)?;
-                let points = births.insert_dimensions(end, rank)?;
+                let points = births.widened_to(end + rank)?;
                 let probe = Probe { operation, points, locate: &locate, site: None };
                 let mut held = others.live_after(&probe)?;
                 for rival in rivals.iter().filter(|rival| is_write && !std::ptr::eq(**rival, site))

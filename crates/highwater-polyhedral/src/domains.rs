@@ -27,7 +27,7 @@ impl<'c> Domains<'c> {
     /// The times at which `node` makes `access`, each followed by the access's own variables.
     pub fn of_access(&mut self, node: NodeId, access: &Access) -> Result<Set<'c>> {
         let times = self.of_node(node)?;
-        times.insert_dimensions(times.dimensions(), access.free_variables)?.restrict(&access.guard)
+        times.widened_to(times.dimensions() + access.free_variables)?.restrict(&access.guard)
     }
 
     pub fn of_scope(&mut self, id: ScopeId) -> Result<Set<'c>> {
@@ -39,9 +39,7 @@ impl<'c> Domains<'c> {
             Some(parent) => self.of_scope(parent)?,
             None => Set::universe(self.context, 0),
         };
-        let added = scope.dimensions - outer.dimensions();
-        let times = outer.insert_dimensions(outer.dimensions(), added)?;
-        let times = times.restrict(&scope.condition)?.simplified()?;
+        let times = outer.widened_to(scope.dimensions)?.restrict(&scope.condition)?.simplified()?;
         self.known.insert(id, times.clone());
         Ok(times)
     }

@@ -85,9 +85,7 @@ pub(crate) fn sizes_with_tangled_rows(
                 let outside =
                     domains.of_access(operation, access)?.restrict(&is_outside(index, extent)?)?;
                 if !outside.is_empty()? {
-                    let own = outside
-                        .project_out(nest.parameters, outside.dimensions() - nest.parameters)?;
-                    sizes = sizes.union(&own)?.simplified()?;
+                    sizes = sizes.union(&outside.narrowed_to(nest.parameters)?)?.simplified()?;
                     if all.is_subset(&sizes)? {
                         let message = "at every size a subscript runs past the end of its row, so there is no formula";
                         return Err(Refusal::new(Cause::Unsupported, message, access.span)

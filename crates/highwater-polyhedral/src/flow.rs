@@ -21,7 +21,7 @@ use highwater_math::{Affine, Var};
 use highwater_model::affine::Condition;
 
 use crate::nest::{Branch, Nest, NodeId};
-use crate::{Context, Function, Result, Set};
+use crate::{Context, Dimensions, Function, Result, Set};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -90,7 +90,7 @@ impl<'c> Flow<'c> {
             let near = if branch.children.is_empty() {
                 own(branch.node)?
             } else {
-                let inside = nothing.insert_dimensions(0, 1)?;
+                let inside = nothing.widened_to(nothing.dimensions() + 1)?;
                 let body = self.sequence(&branch.children, inside, own)?;
                 self.repeat(branch.node, &body)?
             };
@@ -113,14 +113,14 @@ impl<'c> Flow<'c> {
             (beyond(&body.hits, sign)?, body.hits.clone())
         } else {
             let pairs = paired(&body.hits, sign)?;
-            let between = paired(&stops, sign)?.insert_dimensions(counter + 2, 1)?;
-            let between = between.restrict(&ahead(counter + 1, sign)?)?;
-            let unstopped = pairs.subtract(&between.project_out(counter + 1, 1)?)?;
-            (unstopped.project_out(counter + 1, 1)?, body.hits.subtract(&stopped_before)?)
+            let [_, _now, stop, hit] = Dimensions::in_order([counter, 1, 1, 1]);
+            let between = paired(&stops, sign)?.with(hit)?.restrict(&ahead(counter + 1, sign)?)?;
+            let unstopped = pairs.subtract(&between.without(stop)?)?;
+            (unstopped.narrowed_to(counter + 1)?, body.hits.subtract(&stopped_before)?)
         };
         let rest = Summary { hits: tidy(&hits_beyond)?, stops: tidy(&beyond(&stops, sign)?)? };
         self.iterations.insert(node, rest);
-        let whole = |set: &Set<'c>| tidy(&set.project_out(counter, 1)?);
+        let whole = |set: &Set<'c>| tidy(&set.narrowed_to(counter)?);
         Ok(Summary { hits: whole(&exposed)?, stops: whole(&stops)? })
     }
 
@@ -197,10 +197,11 @@ fn ahead(index: usize, sign: i128) -> Result<Condition> {
 /// `{ (x, i, j) : (x, j) in events, and j is beyond i }`.
 fn paired<'c>(events: &Set<'c>, sign: i128) -> Result<Set<'c>> {
     let counter = events.dimensions() - 1;
-    events.insert_dimensions(counter, 1)?.restrict(&ahead(counter, sign)?)
+    let [_, now] = Dimensions::in_order([counter, 1]);
+    events.with(now)?.restrict(&ahead(counter, sign)?)
 }
 
 /// `{ (x, i) : (x, j) in events for some j beyond i }`.
 fn beyond<'c>(events: &Set<'c>, sign: i128) -> Result<Set<'c>> {
-    paired(events, sign)?.project_out(events.dimensions(), 1)
+    paired(events, sign)?.narrowed_to(events.dimensions())
 }

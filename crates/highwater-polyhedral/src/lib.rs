@@ -24,6 +24,7 @@
 
 mod conflicts;
 mod counts;
+mod dimensions;
 mod domains;
 mod error;
 mod faults;
@@ -40,6 +41,7 @@ mod storage;
 
 pub use conflicts::{Conflicts, Lifetimes};
 pub use counts::{count_operations, count_steps, count_steps_within};
+pub use dimensions::Dimensions;
 pub use error::{Error, Result};
 pub use isl::{
     Constraint, Context, Function, Map, Relation, Scheduler, Set, compute_schedule, parse_relations,

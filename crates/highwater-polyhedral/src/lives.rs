@@ -15,7 +15,7 @@ use highwater_model::skeleton::AccessKind;
 use crate::domains::Domains;
 use crate::flow::{Direction, Flow, Outcome, Summary};
 use crate::nest::{Branch, Nest, NodeId, variables};
-use crate::{Context, Function, Result, Set};
+use crate::{Context, Dimensions, Function, Result, Set};
 
 /// An access, as sets.
 pub(crate) struct Site<'c> {
@@ -254,8 +254,9 @@ impl<'c> Site<'c> {
         let time = variables(0..domains.nest.nodes[operation].depth);
         let forms = [access.subscripts.as_slice(), &time].concat();
         let locate = Function::new(domains.context, domain.dimensions(), &forms)?;
+        let [element] = Dimensions::in_order([rank]);
         let touched = match access.kind {
-            AccessKind::Unset => domain.insert_dimensions(0, rank)?,
+            AccessKind::Unset => domain.with(element)?,
             _ => domain.image(&locate)?,
         };
         Ok(Self { access, effect, domain, locate, touched })

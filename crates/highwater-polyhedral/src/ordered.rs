@@ -10,7 +10,7 @@ use highwater_model::skeleton::AccessKind;
 use highwater_model::{Kernel, VariableId};
 
 use crate::nest::variables;
-use crate::{Context, Error, Function, Map, Result, Schedule, Set};
+use crate::{Context, Dimensions, Error, Function, Map, Result, Schedule, Set};
 
 /// Says which runs of two operations, given by their positions in a [`Schedule`], are certain to
 /// come one before the other. It must be a strict partial order.
@@ -80,11 +80,11 @@ impl<'c> Order<'_, 'c> {
             let accesses = operation.accesses.iter();
             for access in accesses.filter(|own| (own.variable, own.kind) == (variable, kind)) {
                 let (runs, depth) = (operation.runs(access)?, operation.domain.dimensions());
+                let [_, free] = Dimensions::in_order([depth, access.free_variables]);
+                let [_, element] = Dimensions::in_order([depth, self.rank(variable)?]);
                 let touches = match kind {
-                    AccessKind::Unset => runs.insert_dimensions(depth, self.rank(variable)?)?,
-                    _ => Map::graph(&runs, &access.subscripts)?
-                        .pairs()
-                        .project_out(depth, access.free_variables)?,
+                    AccessKind::Unset => runs.with(element)?,
+                    _ => Map::graph(&runs, &access.subscripts)?.pairs().without(free)?,
                 };
                 let is_certain = access.doubt.is_none();
                 events.push(Event { time: Time::Operation(index), touches, is_certain });
@@ -181,11 +181,11 @@ impl<'c> Order<'_, 'c> {
                 let mut all = inner;
                 let store = self.place(store, &mut all);
                 let during = values
-                    .insert_dimensions(inner, all - inner)?
+                    .widened_to(all)?
                     .intersect(&self.touching(&store, &other, all)?)?
                     .subtract(&self.ordered(&store, &source, false, all)?)?
                     .subtract(&self.ordered(&user, &store, true, all)?)?;
-                pairs = pairs.union(&during.project_out(outer, all - outer)?)?.simplified()?;
+                pairs = pairs.union(&during.narrowed_to(outer)?)?.simplified()?;
             }
         }
         Ok(pairs)
@@ -208,7 +208,7 @@ impl<'c> Order<'_, 'c> {
                     .intersect(&self.touching(&other, &elements[1], all)?)?
                     .subtract(&self.ordered(&own, &other, true, all)?)?
                     .subtract(&self.ordered(&other, &own, false, all)?)?;
-                pairs = pairs.union(&at_once.project_out(outer, all - outer)?)?.simplified()?;
+                pairs = pairs.union(&at_once.narrowed_to(outer)?)?.simplified()?;
             }
         }
         Ok(pairs)
@@ -230,11 +230,11 @@ impl<'c> Order<'_, 'c> {
             let mut all = inner;
             let end = self.place(end, &mut all);
             let between = values
-                .insert_dimensions(inner, all - inner)?
+                .widened_to(all)?
                 .intersect(&self.touching(&end, element, all)?)?
                 .intersect(&self.ordered(source, &end, false, all)?)?
                 .intersect(&self.ordered(&end, user, false, all)?)?;
-            values = values.subtract(&between.project_out(inner, all - inner)?)?.simplified()?;
+            values = values.subtract(&between.narrowed_to(inner)?)?.simplified()?;
         }
         Ok(values)
     }
@@ -254,7 +254,7 @@ impl<'c> Order<'_, 'c> {
             let (source, user) = (self.place(&start, &mut all), self.place(&user, &mut all));
             let values =
                 self.values([&source, &user], &ends, &Vec::from_iter(sizes..outer), all)?;
-            touches = touches.union(&values.project_out(outer, all - outer)?)?.simplified()?;
+            touches = touches.union(&values.narrowed_to(outer)?)?.simplified()?;
         }
         Ok(Some(Event { touches, ..start }))
     }

@@ -63,7 +63,7 @@ impl<'c> Schedule<'c> {
                 Node::Loop(inner) => {
                     let depth = domain.dimensions();
                     time.push(Affine::var(Var(depth)).times(inner.step.signum())?);
-                    let inside = domain.insert_dimensions(depth, 1)?.restrict(&inner.domain)?;
+                    let inside = domain.widened_to(depth + 1)?.restrict(&inner.domain)?;
                     let iterators = [iterators, &[inner.iterator]].concat();
                     self.add(&inner.body, &inside, (&time, &iterators), &mut 0)?;
                 }
@@ -128,8 +128,7 @@ impl<'c> Schedule<'c> {
 impl<'c> Scheduled<'c> {
     /// The runs that make `access`, each followed by the access's own variables.
     pub fn runs(&self, access: &Access) -> Result<Set<'c>> {
-        let runs =
-            self.domain.insert_dimensions(self.domain.dimensions(), access.free_variables)?;
+        let runs = self.domain.widened_to(self.domain.dimensions() + access.free_variables)?;
         runs.restrict(&access.guard)
     }
 }

@@ -2,11 +2,11 @@
 
 use highwater_model::skeleton::Predicate;
 use highwater_model::{
-    BinaryOp, Cause, Expr, ExprKind, Kernel, Place, Refusal, Span, Type, UnaryOp,
+    BinaryOp, Cause, Expr, ExprKind, Kernel, Place, Refusal, Span, Sum, Type, UnaryOp,
 };
 
 /// Coefficients below this keep a sum of products with 64-bit values far from overflow.
-const MAX_COEFFICIENT: i128 = 1 << 48;
+const MAX_COEFFICIENT: u128 = 1 << 48;
 
 /// A control expression. Its scalars are slots, which hold the low 64 bits of their values.
 pub(crate) enum Formula<'k> {
@@ -20,7 +20,6 @@ pub(crate) enum Formula<'k> {
     Lookup(&'k [i128], Span, Vec<(Formula<'k>, i128)>),
 }
 
-#[derive(Default)]
 pub(crate) struct Linear {
     constant: i128,
     terms: Vec<(usize, i64)>,
@@ -35,8 +34,7 @@ impl<'k> Formula<'k> {
     }
 
     pub fn new(kernel: &'k Kernel, expr: &'k Expr) -> Result<Self, Refusal> {
-        let mut linear = Linear::default();
-        if linear.add(kernel, expr, 1, expr.ty).is_some() {
+        if let Some(mut linear) = Linear::new(kernel, expr) {
             let needs_wrap = expr.ty.wraps() && !linear.terms.is_empty();
             if !needs_wrap && expr.ty.wraps() {
                 linear.constant = expr.ty.convert(linear.constant).unwrap_or_default();
@@ -158,40 +156,19 @@ impl Linear {
         self.terms.iter().filter(|term| term.0 == slot).map(|term| i128::from(term.1)).sum()
     }
 
-    /// Adds `factor * expr`, if that is linear arithmetic in `ty`. An unsigned sum is right only
-    /// modulo the type's range, which is enough, as the caller converts it.
-    fn add(&mut self, kernel: &Kernel, expr: &Expr, factor: i128, ty: Type) -> Option<()> {
-        if let Some(value) = expr.constant(kernel) {
-            self.constant = self.constant.checked_add(value.checked_mul(factor)?)?;
-            return Some(());
-        }
-        match &expr.kind {
-            ExprKind::Control(control) if factor.abs() < MAX_COEFFICIENT => {
-                self.terms.push((control.0, i64::try_from(factor).ok()?));
-                Some(())
+    /// `expr`, if it is linear in control scalars. An unsigned sum is right only modulo the type's
+    /// range, which is enough, as the caller converts it.
+    fn new(kernel: &Kernel, expr: &Expr) -> Option<Self> {
+        let sum = Sum::of_values(kernel, expr, expr.ty.wraps().then(|| 8 * expr.ty.bytes()))?;
+        let term = |&(term, factor): &(&Expr, i128)| match term.kind {
+            ExprKind::Control(control) if factor.unsigned_abs() < MAX_COEFFICIENT => {
+                Some((control.0, factor as i64))
             }
-            ExprKind::Cast { operand, .. } if matches!(operand.kind, ExprKind::Control(_)) => {
-                let (from, to) = (operand.ty.range()?, expr.ty.range()?);
-                let keeps_value = to.0 <= from.0 && from.1 <= to.1;
-                (keeps_value || ty.wraps()).then(|| self.add(kernel, operand, factor, ty))?
-            }
-            ExprKind::Binary(op, left, right) if expr.ty == ty => match op {
-                BinaryOp::Add | BinaryOp::Subtract => {
-                    self.add(kernel, left, factor, ty)?;
-                    let sign = if *op == BinaryOp::Add { 1 } else { -1 };
-                    self.add(kernel, right, factor.checked_mul(sign)?, ty)
-                }
-                BinaryOp::Multiply => {
-                    let by_left = left.constant(kernel).map(|scale| (scale, right));
-                    let (scale, other) =
-                        by_left.or_else(|| Some((right.constant(kernel)?, left)))?;
-                    let factor =
-                        factor.checked_mul(scale).filter(|f| f.unsigned_abs() < 1 << 126)?;
-                    self.add(kernel, other, factor, ty)
-                }
-                _ => None,
-            },
             _ => None,
-        }
+        };
+        Some(Self {
+            constant: sum.constant,
+            terms: sum.terms.iter().map(term).collect::<Option<_>>()?,
+        })
     }
 }

@@ -1,7 +1,9 @@
 //! The interpreter.
 
 use highwater_model::skeleton::REPEATS;
-use highwater_model::{BlockId, Budget, Cause, ControlId, Iteration, Kernel, Refusal, Span};
+use highwater_model::{
+    BlockId, Budget, Cause, ControlId, Iteration, Kernel, Refusal, Setting, Span,
+};
 
 use crate::MAX_STEPS;
 use crate::formula::{Fault, Formula};
@@ -225,8 +227,11 @@ impl<V: Visitor> Machine<'_, V> {
     #[cold]
     fn too_long(&self) -> Stop {
         let message = format!("replay stops after {MAX_STEPS} accesses or iterations");
-        let help = "check that every loop ends, and use smaller sizes or `--engine exact`";
-        Refusal::new(Cause::Limit, message, Span::default()).with_help(help).into()
+        let help = "check that every loop ends, and use smaller sizes or the exact engine";
+        Refusal::new(Cause::Limit, message, Span::default())
+            .with_help(help)
+            .about(Setting::ExactEngine)
+            .into()
     }
 
     fn counted_loop(&mut self, counted: &CountedLoop<'_>) -> Result<(), Stop> {

@@ -1,9 +1,9 @@
 //! Chooses the dimensions of time that are tiled.
 
 use highwater_math::{Affine, Interval};
-use highwater_model::{Budget, Fallback, Kernel, Refusal};
+use highwater_model::{Budget, Fallback, Kernel, Refusal, Setting};
 use highwater_polyhedral::{Context, Scheduler, Set};
-use highwater_transform::{Program, Sizes, Timing, for_most_sizes_within, notation};
+use highwater_reorder::{Program, Sizes, Timing, for_most_sizes_within, notation};
 
 use crate::{MAX_DIMENSIONS, Options, unsupported};
 
@@ -60,7 +60,8 @@ pub fn find<'c>(
             format!("tiles would take the stream `{}` out of order", stream.name),
             stream.span,
         )
-        .with_help("leave out `--stream`, or let `highwater explore` give it a line buffer"));
+        .with_help("let `highwater explore` give it a line buffer, or do not call it a stream")
+        .about(Setting::Streams));
     }
     let mut program = Program::new(context, kernel, Sizes::Values)?;
     program.require_free_order()?;

@@ -7,12 +7,15 @@
 
 use highwater_mapping::moduli_by_axis;
 use highwater_math::Interval;
-use highwater_model::Refusal;
+use highwater_model::{Cause, Refusal};
 use highwater_polyhedral::Result;
 
 use crate::buffers::product;
 use crate::sets::{ArraySets, at_sizes};
 use crate::{MAX_SIZE, Tiler, Tiling};
+
+/// The search gets one of so many parts of the budget of work.
+const SEARCH_PARTS: usize = 16;
 
 /// How many sizes are tried for each dimension but the last, by the number of those.
 const SIZES_TRIED: [usize; 5] = [1, 96, 24, 6, 3];
@@ -64,6 +67,8 @@ pub struct Choice {
     pub trade_off: Vec<Tiling>,
     /// The number of sizes that were tried.
     pub tried: usize,
+    /// Whether the search ended before its part of the budget did.
+    pub is_complete: bool,
 }
 
 impl ArraySets<'_> {
@@ -82,7 +87,7 @@ impl Tiler<'_> {
         tiling
             .buffers
             .iter()
-            .map(|own| budget.cost(own.cells, self.kernel()[own.variable].ty.bytes()))
+            .map(|buffer| budget.cost(buffer.cells, self.kernel()[buffer.variable].ty.bytes()))
             .fold(0, u128::saturating_add)
     }
 
@@ -92,7 +97,7 @@ impl Tiler<'_> {
             self.program.context().renew_work();
             let cells = self
                 .uses(variable)
-                .map(|own| product(&own.moduli_at_any_origin(sizes)?))
+                .map(|sets| product(&sets.moduli_at_any_origin(sizes)?))
                 .collect::<Result<Vec<_>>>()?;
             cost = cost.saturating_add(
                 budget
@@ -155,16 +160,16 @@ impl Tiler<'_> {
         budget: Budget,
         found: &mut Vec<Tiling>,
     ) -> std::result::Result<bool, Refusal> {
-        let Some((own, later)) = candidates.split_first() else {
+        let Some((choices, later)) = candidates.split_first() else {
             let fits = self.fits(sizes, budget)?;
             found.extend(
-                fits.then(|| self.tiling_with(sizes, |own| own.moduli_at_any_origin(sizes)))
+                fits.then(|| self.tiling_with(sizes, |sets| sets.moduli_at_any_origin(sizes)))
                     .transpose()?,
             );
             return Ok(fits);
         };
         let (dimension, known) = (sizes.len() - 1 - candidates.len(), found.len());
-        for &size in own {
+        for &size in choices {
             sizes[dimension] = size;
             if !self.try_from(sizes, later, budget, found)? {
                 break;
@@ -176,44 +181,61 @@ impl Tiler<'_> {
 
     /// The sizes with least traffic, among those that are tried, whose buffers fit in `budget`.
     pub fn choose(&self, budget: Budget) -> std::result::Result<Choice, Refusal> {
-        let (mut sizes, mut found) = (vec![1; self.dimensions()], Vec::new());
-        if !self.fits(&sizes, budget)? {
-            let best = self.tiling(&sizes)?;
-            return Ok(Choice {
-                fits: self.cost(&best, budget) <= budget.limit(),
-                trade_off: vec![best.clone()],
-                best,
-                tried: 1,
-            });
+        let (mut sizes, context) = (vec![1; self.dimensions()], self.program.context());
+        let (mut trade_off, mut tried, mut is_complete) = (Vec::new(), 1, true);
+        if self.fits(&sizes, budget)? {
+            let part = context.budget().share(SEARCH_PARTS).for_search();
+            let search = || self.search(budget, &mut trade_off, &mut tried, &mut sizes);
+            match context.spending(&part, search) {
+                Err(refusal) if refusal.cause == Cause::Limit => is_complete = false,
+                other => other?,
+            }
         }
-        let last = sizes.len() - 1;
-        let own = |dimension: usize| match dimension < self.options.untiled {
+        let best = self.tiling(&sizes)?;
+        trade_off.extend(trade_off.is_empty().then(|| best.clone()));
+        let fits = self.cost(&best, budget) <= budget.limit();
+        Ok(Choice { best, fits, trade_off, tried, is_complete })
+    }
+
+    /// Wherever a limit ends this, `best` are the best sizes that are known to fit.
+    fn search(
+        &self,
+        budget: Budget,
+        front: &mut Vec<Tiling>,
+        tried: &mut usize,
+        best: &mut Vec<i128>,
+    ) -> std::result::Result<(), Refusal> {
+        // 1. Try a grid of sizes. The last size changes no traffic, so it stays 1.
+        let last = best.len() - 1;
+        let choices = |dimension: usize| match dimension < self.options.untiled {
             true => Ok(vec![1]),
             false => {
-                Ok(self.candidates(dimension, self.greatest(sizes.clone(), dimension, budget)?))
+                Ok(self.candidates(dimension, self.greatest(best.clone(), dimension, budget)?))
             }
         };
-        let candidates = (0..last).map(own).collect::<Result<Vec<_>>>()?;
-        self.try_from(&mut sizes, &candidates, budget, &mut found)?;
-        let tried = found.len();
-        found.sort_by_key(|own| (self.cost(own, budget), own.traffic(), own.bytes));
-        found.dedup_by(|larger, smaller| larger.traffic() >= smaller.traffic());
-        let mut sizes = found
-            .last()
-            .map(|own| own.sizes.clone())
-            .ok_or_else(|| Refusal::internal("no sizes were tried", Default::default()))?;
-        for dimension in (0..last).rev().filter(|&own| own >= self.options.untiled) {
-            let mut larger = sizes.clone();
-            larger[dimension] = self.greatest(sizes.clone(), dimension, budget)?;
-            let tiling = self.tiling_with(&larger, |own| own.moduli_at_any_origin(&larger))?;
-            if found.last().is_some_and(|best| tiling.traffic() < best.traffic()) {
-                sizes = larger;
-                found.push(tiling);
+        let candidates = (0..last).map(choices).collect::<Result<Vec<_>>>()?;
+        let grid = self.try_from(&mut best.clone(), &candidates, budget, front);
+
+        // 2. Keep the tilings that move less than all smaller ones, even if the grid is cut short.
+        *tried = front.len().max(1);
+        front.sort_by_key(|tiling| (self.cost(tiling, budget), tiling.traffic(), tiling.bytes));
+        front.dedup_by(|larger, smaller| larger.traffic() >= smaller.traffic());
+        front.last().into_iter().for_each(|least| best.clone_from(&least.sizes));
+        grid?;
+
+        // 3. The grid is coarse, so grow each size into the room that is left.
+        for dimension in (self.options.untiled..last).rev() {
+            let mut larger = best.clone();
+            larger[dimension] = self.greatest(best.clone(), dimension, budget)?;
+            let tiling = self.tiling_with(&larger, |sets| sets.moduli_at_any_origin(&larger))?;
+            if front.last().is_some_and(|least| tiling.traffic() < least.traffic()) {
+                *best = larger;
+                front.push(tiling);
             }
         }
         if last >= self.options.untiled {
-            sizes[last] = self.greatest(sizes.clone(), last, budget)?;
+            best[last] = self.greatest(best.clone(), last, budget)?;
         }
-        Ok(Choice { best: self.tiling(&sizes)?, fits: true, trade_off: found, tried })
+        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use highwater_model::{
     Expr, ExprKind, Integer, Kernel, Refusal, Size, SizeId, Span, Type, VariableId,
 };
 use highwater_polyhedral::{Result, Set};
-use highwater_transform::notation;
+use highwater_reorder::notation;
 
 use crate::sets::ArraySets;
 use crate::{Tiler, unsupported};
@@ -78,7 +78,7 @@ impl ArraySets<'_> {
                 }
             }
             forms.extend(forms.is_empty().then(|| Affine::constant(side.width() as i128)));
-            all.push(least_of(forms, &small.project_out(self.depth, self.bounds.len())?)?);
+            all.push(least_of(forms, &small.narrowed_to(self.depth)?)?);
             left = left.restrict(&Condition::Zero(index))?.simplified()?;
         }
         Ok(all)

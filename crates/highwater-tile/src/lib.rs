@@ -42,7 +42,7 @@ pub use buffers::{Buffer, Tiling};
 pub use formulas::{SymbolicBuffer, SymbolicTiling};
 use highwater_model::{Cause, Kernel, Refusal, VariableId};
 use highwater_polyhedral::Context;
-use highwater_transform::Program;
+use highwater_reorder::Program;
 use sets::ArraySets;
 
 /// A tile may have this many dimensions.
@@ -102,7 +102,7 @@ impl<'c> Tiler<'c> {
     /// For each statement of a band, its name and the times that are tiled, in isl's notation.
     pub fn bands(&self) -> Vec<String> {
         let items = self.bands.iter().filter(|band| band.depth > 0).flat_map(|band| &band.items);
-        items.map(|item| highwater_transform::notation::timing(&self.program, &item.band)).collect()
+        items.map(|item| highwater_reorder::notation::timing(&self.program, &item.band)).collect()
     }
 
     /// The arrays that have a buffer, in the kernel's order.

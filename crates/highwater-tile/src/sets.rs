@@ -9,8 +9,8 @@ use std::cell::OnceCell;
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{ExprKind, Refusal, VariableId};
-use highwater_polyhedral::{Function, Map, Result, Set};
-use highwater_transform::{Program, Reference};
+use highwater_polyhedral::{Dimensions, Function, Map, Result, Set};
+use highwater_reorder::{Program, Reference};
 
 use crate::bands::{Band, Item};
 use crate::unsupported;
@@ -128,7 +128,8 @@ impl<'c> Array<'_, 'c> {
     /// The sizes, an origin, a run of `item` in `part` of the strip, and an element that it reaches.
     fn reach(&self, item: &Item<'c>, elements: &Map<'c>, part: Part) -> Result<Set<'c>> {
         let first = 2 * self.band.depth;
-        let pairs = elements.pairs().restrict(&item.band.guard)?.insert_dimensions(0, first)?;
+        let [tile] = Dimensions::in_order([first]);
+        let pairs = elements.pairs().restrict(&item.band.guard)?.with(tile)?;
         pairs.restrict(&within(&item.band.time, first, part)?)
     }
 
@@ -140,12 +141,8 @@ impl<'c> Array<'_, 'c> {
         self.users.iter().try_fold(
             Set::empty(self.program.context(), first + self.rank),
             |all, (item, reference)| {
-                all.union(
-                    &each(item, reference)?
-                        .project_out(first, item.runs.dimensions())?
-                        .simplified()?,
-                )?
-                .simplified()
+                let [_, run] = Dimensions::in_order([first, item.runs.dimensions()]);
+                all.union(&each(item, reference)?.without(run)?.simplified()?)?.simplified()
             },
         )
     }
@@ -167,13 +164,11 @@ impl<'c> Array<'_, 'c> {
             let (mut exposed, depth) =
                 (self.reach(item, &needs, Part::Any)?, item.runs.dimensions());
             for (other, theirs) in &self.users {
-                let inner = other.runs.dimensions();
-                let kills =
-                    self.reach(other, &theirs.kills, Part::Any)?.insert_dimensions(first, depth)?;
-                let moved =
-                    |form: &Affine, by: usize| form.compose(&|var| Affine::var(Var(by + var.0)));
+                let [_, run, killer] =
+                    Dimensions::in_order([first, depth, other.runs.dimensions()]);
+                let kills = self.reach(other, &theirs.kills, Part::Any)?.with(run)?;
                 let gap = |(late, early): (&Affine, &Affine)| {
-                    moved(late, first)?.minus(&moved(early, first + depth)?)
+                    run.place(late)?.minus(&killer.place(early)?)
                 };
                 let gaps = item
                     .order
@@ -181,11 +176,10 @@ impl<'c> Array<'_, 'c> {
                     .zip(&other.order)
                     .map(gap)
                     .collect::<highwater_math::Result<Vec<_>>>()?;
-                let covered = exposed.insert_dimensions(first + depth, inner)?.intersect(&kills)?;
+                let covered = exposed.with(killer)?.intersect(&kills)?;
                 let covered = covered.restrict(&Condition::lexicographically_positive(&gaps)?)?;
-                exposed = exposed
-                    .subtract(&covered.project_out(first + depth, inner)?.simplified()?)?
-                    .simplified()?;
+                exposed =
+                    exposed.subtract(&covered.without(killer)?.simplified()?)?.simplified()?;
             }
             Ok(exposed)
         })
@@ -254,7 +248,7 @@ pub fn differences_between<'c>(set: &Set<'c>, other: &Set<'c>, rank: usize) -> R
     for (at, index) in second[end - rank..].iter_mut().enumerate() {
         *index = index.plus(&Affine::var(Var(end + at)))?;
     }
-    set.insert_dimensions(end, rank)?.intersect(&other.preimage(&Function::new(
+    set.widened_to(end + rank)?.intersect(&other.preimage(&Function::new(
         set.context(),
         end + rank,
         &second,
@@ -280,9 +274,10 @@ impl<'c> ArraySets<'c> {
             for (first, second) in pairs {
                 let gaps = differences_between(&pieces[first], &pieces[second], rank)?;
                 // Most pairs add nothing, and seeing that costs far less than projecting them.
-                if !gaps.is_subset(&all.insert_dimensions(depth, depth + rank)?)? {
-                    let own = gaps.project_out(depth, depth + rank)?.relaxed()?;
-                    all = all.union(&own)?.union(&own.preimage(&mirror)?)?.simplified()?;
+                let [_, place] = Dimensions::in_order([depth, depth + rank]);
+                if !gaps.is_subset(&all.with(place)?)? {
+                    let added = gaps.without(place)?.relaxed()?;
+                    all = all.union(&added)?.union(&added.preimage(&mirror)?)?.simplified()?;
                 }
             }
         }

@@ -1,165 +1,109 @@
-//! `highwater explore`.
+//! The search for the order that needs least memory.
 
-use clap::Args;
-use highwater_model::{Budget, Kernel, Refusal};
-use highwater_transform::{Exploration, Limits, Step, Stop};
-use indicatif::{ProgressBar, ProgressStyle};
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal};
+use highwater_reorder::Step;
+use highwater_search::Exploration;
+pub use highwater_search::{Limits, Stop};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Verdict;
-use crate::contract::{self, FoldingArguments};
-use crate::diagnostics::{Failure, Sources};
-use crate::figures::{Change, Figures, both, side_by_side};
-use crate::input::KernelArguments;
-use crate::output::Named;
-use crate::rewrite::OutputArguments;
-use crate::units::{bytes, counted};
+use crate::figures::Figures;
+use crate::rewrite::{Finishing, OwnedBytes, Reordered};
+use crate::threads::both;
+use crate::{Outcome, Source};
 
-/// More obstacles than this would bury the result.
-const OBSTACLES_SHOWN: usize = 4;
-
-#[derive(Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    kernel: KernelArguments,
-    #[command(flatten)]
-    output: OutputArguments,
-    /// Fold the temporaries of the result, and let them share memory.
-    #[arg(long)]
-    contract: bool,
-    /// Keep a parallel loop around each statement that has one, and mark it for OpenMP.
-    #[arg(long)]
-    parallel: bool,
-    /// The number of orders that the search may try.
-    #[arg(long, value_name = "ORDERS", default_value_t = Limits::default().candidates)]
-    work: usize,
-    #[command(flatten)]
-    folding: FoldingArguments,
+/// The options of [`explore`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// What to search for, and how hard. More candidates than usual bring their own budget.
+    pub limits: Limits,
+    /// What is done with the best order.
+    pub finishing: Finishing,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+/// The result of `explore`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Explored {
+    /// The best order.
     #[serde(flatten)]
-    change: Change,
-    /// What `transform --apply` needs to make the result, joined by semicolons.
-    steps: Vec<String>,
-    /// With `--parallel`, the best order that needs no parallel loop.
+    pub reordered: Reordered,
+    /// What `transform` needs to make that order, joined by semicolons.
+    pub steps: Vec<String>,
+    /// If parallel loops are kept, the best order that needs none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    sequential: Option<Figures>,
-    orders_tried: usize,
-    /// Whether the search ended before its limit on work.
-    complete: bool,
+    pub sequential: Option<Figures>,
+    /// The number of orders that were tried.
+    pub orders_tried: usize,
+    /// Whether the search ended before any limit.
+    pub complete: bool,
+    /// Why it ended.
+    #[serde(skip)]
+    pub stop: Stop,
     /// What stood in the way of a further saving.
-    blocked_by: Vec<&'a str>,
-    #[serde(flatten)]
-    contraction: Option<contract::Report<'a>>,
+    #[serde(serialize_with = "crate::outcome::messages_of")]
+    #[schemars(with = "Vec<String>")]
+    pub blocked_by: Vec<Diagnostic>,
 }
 
-pub fn search(
+/// Searches for the order of the loops that owns the fewest bytes.
+pub fn explore(
+    source: &Source,
+    options: &Options,
+    budget: &Budget,
+) -> crate::Result<Outcome<Explored>> {
+    let Options { limits, finishing } = options;
+    let budget = &budget.scaled(limits.candidates as u64, Limits::default().candidates as u64);
+    source.run(&[], budget, |input| {
+        let (found, sequential) = match limits.keeps_parallel {
+            true => search_both_ways(&input.kernel, *limits, budget)?,
+            false => (search(&input.kernel, *limits, budget)?, None),
+        };
+        // A search that keeps parallel loops starts by marking them, which costs memory.
+        let before = (!limits.keeps_parallel).then_some(found.given_bytes);
+        let known = OwnedBytes { before, after: Some(found.owned_bytes) };
+        Ok(Explored {
+            reordered: Reordered::new(input, &found.kernel, known, finishing, budget)?,
+            steps: found.steps.iter().map(Step::to_string).collect(),
+            sequential,
+            orders_tried: found.tried,
+            complete: matches!(found.stop, Stop::NothingToSave | Stop::NoBetterStep),
+            stop: found.stop,
+            blocked_by: found.obstacles,
+        })
+    })
+}
+
+pub(crate) fn search(
     kernel: &Kernel,
-    candidates: usize,
-    keeps_parallel: bool,
+    limits: Limits,
     budget: &Budget,
 ) -> Result<Exploration, Refusal> {
-    let style =
-        ProgressStyle::with_template("{spinner} {pos} orders tried; {msg} live in the best");
-    let bar =
-        ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
-    let mut limits = Limits::default();
-    (limits.candidates, limits.keeps_parallel) = (candidates, keeps_parallel);
-    let found = highwater_transform::explore_within(kernel, limits, budget, &mut |tried, least| {
-        bar.set_message(bytes(least));
-        bar.set_position(tried as u64);
-    });
-    bar.finish_and_clear();
-    found
+    highwater_search::explore_within(kernel, limits, budget, &mut |_, _| {})
 }
 
-pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
-    let kernel = arguments.kernel.read()?.kernel;
-    let refused = |refusal| Failure::refused(&kernel, refusal);
-    let budget = &budget.scaled(arguments.work as u64, Limits::default().candidates as u64);
-    let (found, sequential) = if arguments.parallel {
-        let sequential = |half: &Budget| {
-            let found = search(&kernel, arguments.work, false, half)?;
-            Figures::of(&found.kernel, Some(found.owned_bytes), half).map(Some)
-        };
-        both(budget, |half| search(&kernel, arguments.work, true, half), sequential)
-    } else {
-        (search(&kernel, arguments.work, false, budget), Ok(None))
+/// The best order with parallel loops, and the figures of the best without.
+fn search_both_ways(
+    kernel: &Kernel,
+    limits: Limits,
+    budget: &Budget,
+) -> Result<(Exploration, Option<Figures>), Refusal> {
+    let mut unconstrained = limits;
+    unconstrained.keeps_parallel = false;
+    let sequential = |half: &Budget| {
+        let found = search(kernel, unconstrained, half)?;
+        Figures::of(&found.kernel, Some(found.owned_bytes), half)
     };
-    let (found, sequential) = (found.map_err(refused)?, sequential.map_err(refused)?);
-    if arguments.parallel && found.kernel.first_parallel_mark().is_none() {
-        let refusal = Refusal::new(
-            highwater_model::Cause::Unsupported,
+    let (found, sequential) = both(budget, |half| search(kernel, limits, half), sequential);
+    let (found, sequential) = (found?, sequential?);
+    if found.kernel.first_parallel_mark().is_none() {
+        return Err(Refusal::new(
+            Cause::Unsupported,
             "no loop of this kernel is parallel",
             kernel.span,
-        );
-        return Err(refused(
-            refusal.with_help("`highwater parallelize` looks for an order that has one"),
-        ));
+        )
+        .with_help("`highwater parallelize` looks for an order that has one"));
     }
-    arguments.output.warn_of_lost_marks(&kernel, &found.kernel);
-    let given_bytes = (!arguments.parallel).then_some(found.given_bytes);
-    let (change, finished) = both(
-        budget,
-        |half| {
-            Change::owning([(&kernel, given_bytes), (&found.kernel, Some(found.owned_bytes))], half)
-        },
-        |half| arguments.folding.finish(&kernel, &found.kernel, arguments.contract, half),
-    );
-    let (change, (emitted, contraction)) = (change.map_err(refused)?, finished.map_err(refused)?);
-    let footprint = arguments.output.write(&kernel, &emitted)?;
-    let report = Report {
-        change,
-        steps: found.steps.iter().map(Step::to_string).collect(),
-        sequential,
-        orders_tried: found.tried,
-        complete: matches!(found.stop, Stop::NothingToSave | Stop::NoBetterStep),
-        blocked_by: found.obstacles.iter().map(|obstacle| obstacle.message.as_str()).collect(),
-        contraction: contraction.as_ref().map(contract::Contraction::report),
-    };
-    let folded = contraction.as_ref().map(|it| it.text() + "\n").unwrap_or_default();
-    let text = format!("{}\n{folded}{}", summary(&kernel, &report), ending(&kernel, &found));
-    crate::rewrite::print(arguments.kernel.format, footprint, text, Named::new(&kernel, report))?;
-    Ok(Verdict::Done)
-}
-
-fn summary(kernel: &Kernel, report: &Report<'_>) -> String {
-    let Change { before, after } = &report.change;
-    let mut versions = vec![
-        ("before", before),
-        (if report.sequential.is_some() { "parallel" } else { "after" }, after),
-    ];
-    versions.extend(report.sequential.as_ref().map(|own| ("sequential", own)));
-    let headline = match &report.steps[..] {
-        [] => "no order that was tried needs less memory".to_owned(),
-        steps => format!(
-            "this order owns {}\n  --apply '{}'",
-            bytes(after.owned_bytes),
-            steps.join("; ")
-        ),
-    };
-    format!("{}: {headline}\n\n{}", kernel.name, side_by_side(&versions))
-}
-
-fn ending(kernel: &Kernel, found: &Exploration) -> String {
-    let tried = counted(found.tried as u128, "order");
-    let mut text = match found.stop {
-        Stop::NothingToSave => "The kernel owns no array. --temp and --stream name those that the caller need not keep.\n".to_owned(),
-        Stop::WorkLimit => format!("The search stopped early, after {tried}. --work lets it go on.\n"),
-        Stop::TimeLimit => format!("The search stopped at the time limit, after {tried}.\n"),
-Stop::Cancelled => format!("The search was interrupted after {tried}.\n"),
-_ => format!("After {tried}, no further step leaves less live.\n"),
-    };
-    let sources = Sources::new(&kernel.files);
-    for obstacle in found.obstacles.iter().take(OBSTACLES_SHOWN) {
-        text += &format!(
-            "  {}: {}\n",
-            sources.location(obstacle.span).unwrap_or_default(),
-            obstacle.message
-        );
-    }
-    text
+    Ok((found, Some(sequential)))
 }

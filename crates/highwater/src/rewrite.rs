@@ -1,124 +1,190 @@
-//! The files that every rewriting command can write.
+//! The last step of every command that rewrites: from the new kernel to C.
 
-use std::path::PathBuf;
-
-use clap::Args;
-use highwater_emit::{Footprint, Original};
-use highwater_model::{Diagnostic, Kernel};
+use highwater_emit::Original;
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal, Span};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::diagnostics::{self, Failure};
-use crate::files::{self, Content};
-use crate::output::{self, Format};
-use crate::units;
+use crate::Error;
+use crate::contract::{Contraction, Folded, Folding, with_line_buffers};
+use crate::figures::Figures;
+use crate::source::Input;
+use crate::threads::both;
 
-#[derive(Args)]
-pub struct OutputArguments {
-    /// Write the whole C file, with its kernel rewritten.
-    #[arg(short = 'o', long = "output", value_name = "OUT.c")]
-    output: Option<PathBuf>,
-    /// Write a program that makes the checks of `highwater compare` on both versions.
-    #[arg(long, value_name = "FILE.c")]
-    testbench: Option<PathBuf>,
+/// Which texts to make of a rewritten kernel. The default is none, which gives only figures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    /// The whole C file, with its kernel rewritten.
+    pub c: bool,
+    /// A program that makes the checks of [`compare()`](crate::compare()) on both versions.
+    pub testbench: bool,
 }
 
-/// The data of the kernel in the two files, without what its caller passes in.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-pub struct Footprints {
-    before: Bytes,
-    after: Bytes,
-}
-
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-struct Bytes {
-    static_bytes: u128,
-    /// For each thread. It is null if it depends on a size with no value.
-    stack_bytes: Option<u128>,
-}
-
-/// A result, with the footprints if C was written.
-#[derive(Serialize, JsonSchema)]
-pub struct WithFootprints<T> {
-    #[serde(flatten)]
-    result: T,
+/// A rewritten kernel. Its keys in JSON stand beside the command's.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Rewrite {
+    /// Its model.
+    #[serde(skip)]
+    pub kernel: Kernel,
+    /// See [`Output::c`]. It has the encoding of the user's file.
+    #[serde(skip)]
+    pub c: Option<Vec<u8>>,
+    /// See [`Output::testbench`].
+    #[serde(skip)]
+    pub testbench: Option<Vec<u8>>,
+    /// The memory of the C, if a text is made.
     #[serde(skip_serializing_if = "Option::is_none")]
-    footprint: Option<Footprints>,
+    pub footprint: Option<Footprints>,
 }
 
-impl From<Footprint> for Bytes {
-    fn from(footprint: Footprint) -> Self {
+/// The data of the kernel in the two files.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Footprints {
+    /// In the user's file.
+    pub before: Footprint,
+    /// In the new one.
+    pub after: Footprint,
+}
+
+/// The data that a kernel declares or names, without constants and what its caller passes in.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// In static memory.
+    pub static_bytes: u128,
+    /// On each thread's stack. It is null if it depends on a size with no value.
+    pub stack_bytes: Option<u128>,
+}
+
+impl From<highwater_emit::Footprint> for Footprint {
+    fn from(footprint: highwater_emit::Footprint) -> Self {
         Self { static_bytes: footprint.static_bytes, stack_bytes: footprint.stack_bytes }
     }
 }
 
-/// Prints a rewriting command's `text` or its `result`, with the footprints if C was written.
-pub fn print<T: Serialize>(
-    format: Format,
-    footprint: Option<Footprints>,
-    text: String,
-    result: T,
-) -> Result<(), Failure> {
-    let stack = |bytes: Bytes| bytes.stack_bytes.map_or("?".to_owned(), units::bytes);
-    let line = |Footprints { before, after }| {
-        format!(
-            "\nIn the C, static data goes from {} to {}, and the stack from {} to {}.\n",
-            units::bytes(before.static_bytes),
-            units::bytes(after.static_bytes),
-            stack(before),
-            stack(after)
-        )
-    };
-    match format {
-        Format::Text => output::print(&(text + &footprint.map(line).unwrap_or_default())),
-        Format::Json => output::print_json(&WithFootprints { result, footprint }),
+impl Output {
+    pub(crate) fn is_wanted(self) -> bool {
+        self.c || self.testbench
     }
 }
 
-impl OutputArguments {
-    /// Stages the files that are asked for, and warns of what the C loses.
-    pub fn write(
-        &self,
-        kernel: &Kernel,
-        rewritten: &Kernel,
-    ) -> Result<Option<Footprints>, Failure> {
-        let Some(path) = kernel.files.first().filter(|_| self.is_wanted()) else {
-            let message = "C can be written only for a kernel that was read from C";
-            return if self.is_wanted() { Err(Failure::plain(message.into())) } else { Ok(None) };
-        };
-        let source = std::fs::read(path)
-            .map_err(|error| Failure::plain(format!("cannot read {}: {error}", path.display())))?;
+impl Rewrite {
+    /// Every rewriting command ends here. What the user should know goes to the warnings of `input`.
+    pub(crate) fn new(
+        input: &mut Input,
+        rewritten: Kernel,
+        output: Output,
+    ) -> Result<Self, Refusal> {
+        let kernel = &input.kernel;
+        if !output.is_wanted() {
+            return Ok(Self { kernel: rewritten, c: None, testbench: None, footprint: None });
+        }
+        let source = source_text(kernel)?;
         let original = Original { source: &source, kernel };
-        let refused = |refusal| Failure::refused(kernel, refusal);
-        let (text, before, after) = if kernel == rewritten {
-            (source.clone(), Footprint::as_written(kernel), Footprint::as_written(kernel))
+        let (text, before, after) = if *kernel == rewritten {
+            let unchanged = highwater_emit::Footprint::as_written(kernel);
+            (source.clone(), unchanged, unchanged)
         } else {
-            let new = highwater_emit::rewrite(original, rewritten).map_err(refused)?;
-            diagnostics::warn(&new.warnings, &kernel.files);
+            let new = highwater_emit::rewrite(original, &rewritten)?;
+            input.warnings.extend(new.warnings);
             (new.text, new.before, new.after)
         };
-        if let Some(output) = &self.output {
-            files::stage(output, Content::C, text)?;
-        }
-        if let Some(testbench) = &self.testbench {
-            let reached = highwater_replay::reach(kernel).map_err(refused)?;
-            let text = highwater_emit::testbench(original, rewritten, &reached).map_err(refused)?;
-            files::stage(testbench, Content::C, text)?;
-        }
-        Ok(Some(Footprints { before: before.into(), after: after.into() }))
+        let testbench = |reached| highwater_emit::testbench(original, &rewritten, &reached);
+        let testbench = output.testbench.then(|| testbench(highwater_replay::reach(kernel)?));
+        Ok(Self {
+            c: output.c.then_some(text),
+            testbench: testbench.transpose()?,
+            footprint: Some(Footprints { before: before.into(), after: after.into() }),
+            kernel: rewritten,
+        })
     }
+}
 
-    /// Where C is written, each pragma that is dropped has its warning instead.
-    pub fn warn_of_lost_marks(&self, kernel: &Kernel, rewritten: &Kernel) {
-        let lost =
-            kernel.first_parallel_mark().filter(|_| rewritten.first_parallel_mark().is_none());
-        if let Some(mark) = lost.filter(|_| !self.is_wanted()) {
-            let message = "this loop is not parallel in the new order, so its pragma is dropped";
-            diagnostics::warn(&[Diagnostic::new(message, mark)], &kernel.files);
-        }
-    }
+/// The bytes of the file that `kernel` was read from.
+pub(crate) fn source_text(kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
+    let message = "C can be written only for a kernel that was read from C";
+    let path = kernel.files.first();
+    let path = path.ok_or_else(|| Refusal::new(Cause::Unsupported, message, Span::default()))?;
+    Ok(std::fs::read(path).map_err(|error| Error::unreadable(path, error))?)
+}
 
-    pub fn is_wanted(&self) -> bool {
-        self.output.is_some() || self.testbench.is_some()
+/// What to do with a kernel whose loops have a new order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finishing {
+    /// How to fold its temporaries, if at all. Streams get their buffers in any case.
+    pub contract: Option<Folding>,
+    /// The texts to make.
+    pub output: Output,
+}
+
+/// A kernel whose loops have a new order.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Reordered {
+    /// What the order as written needs.
+    pub before: Figures,
+    /// What the new order needs.
+    pub after: Figures,
+    /// The layout of its temporaries, if they are folded.
+    #[serde(flatten)]
+    pub contraction: Option<Contraction>,
+    /// The result.
+    #[serde(flatten)]
+    pub rewrite: Rewrite,
+}
+
+/// The owned bytes of the two orders, where a search has found them already.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OwnedBytes {
+    pub before: Option<u128>,
+    pub after: Option<u128>,
+}
+
+impl Reordered {
+    /// Measures both orders, and takes `reordered` through streams, folding and [`Rewrite`].
+    pub(crate) fn new(
+        input: &mut Input,
+        reordered: &Kernel,
+        known: OwnedBytes,
+        finishing: &Finishing,
+        budget: &Budget,
+    ) -> Result<Self, Refusal> {
+        let kernel = &input.kernel;
+        let finish = |half: &Budget| {
+            let Some(folding) = &finishing.contract else {
+                let after = Figures::of(reordered, known.after, half)?;
+                return Ok((after, with_line_buffers(reordered, half)?, None));
+            };
+            let mut folded = Folded::new(reordered, folding, half)?;
+            // The user starts from what the file declares, which renaming or copying has changed.
+            folded.contraction.bytes_before =
+                highwater_mapping::declared_bytes_within(kernel, half)?;
+            let least = (*folding == Folding::default()).then_some(folded.contraction.bytes_after);
+            let after = Figures::of(reordered, least.or(known.after), half)?;
+            Ok::<_, Refusal>((after, folded.kernel, Some((folded.contraction, folded.warnings))))
+        };
+        let measure =
+            |half: &Budget| (kernel != reordered).then(|| Figures::of(kernel, known.before, half));
+        let (before, finished) = both(budget, measure, finish);
+        let (before, (after, emitted, folded)) = (before.transpose()?, finished?);
+        let (contraction, warnings) = folded.unzip();
+        // Where C is written, each pragma that is dropped has a warning from the printer.
+        input.warnings.extend(lost_mark(kernel, reordered).filter(|_| !finishing.output.is_wanted()));
+        input.warnings.extend(warnings.into_iter().flatten());
+        let rewrite = Rewrite::new(input, emitted, finishing.output)?;
+        Ok(Self { before: before.unwrap_or_else(|| after.clone()), after, contraction, rewrite })
     }
+}
+
+fn lost_mark(kernel: &Kernel, reordered: &Kernel) -> Option<Diagnostic> {
+    let mark =
+        kernel.first_parallel_mark().filter(|_| reordered.first_parallel_mark().is_none())?;
+    Some(Diagnostic::new(
+        "this loop is not parallel in the new order, so its pragma is dropped",
+        mark,
+    ))
 }

@@ -1,76 +1,52 @@
-//! `highwater transform`.
+//! Reordering the loops as the user says.
 
-use clap::{ArgGroup, Args};
 use highwater_model::Budget;
-use highwater_transform::Step;
+use highwater_reorder::Step;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Verdict;
-use crate::contract::FoldingArguments;
-use crate::diagnostics::Failure;
-use crate::figures::Change;
-use crate::input::KernelArguments;
-use crate::output::Named;
-use crate::rewrite::OutputArguments;
+use crate::rewrite::{Finishing, OwnedBytes, Reordered};
+use crate::{Outcome, Source};
 
-#[derive(Args)]
-#[command(group = ArgGroup::new("order").required(true).multiple(true), after_help = steps_help())]
-pub struct Arguments {
-    #[command(flatten)]
-    kernel: KernelArguments,
-    #[command(flatten)]
-    output: OutputArguments,
-    /// The steps, such as 'fuse L1 L3; interchange L1 L2'.
-    #[arg(long, value_name = "STEPS", group = "order")]
-    apply: Vec<String>,
+/// The options of [`transform`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
     /// A time for each statement, such as `{ S1[i,j] -> [j,i] }`. It comes before the steps.
-    #[arg(long, value_name = "MAP", group = "order")]
-    schedule: Option<String>,
-    /// Fold the temporaries of the result too.
-    #[arg(long)]
-    contract: bool,
-    #[command(flatten)]
-    folding: FoldingArguments,
+    pub schedule: Option<String>,
+    /// The steps, such as `fuse L1 L3; interchange L1 L2`.
+    pub steps: String,
+    /// What is done with the new order.
+    pub finishing: Finishing,
 }
 
-fn steps_help() -> String {
-    Step::FORMS.iter().fold("Steps:".to_owned(), |text, form| text + "\n  " + form)
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Report {
-    steps: Vec<String>,
+/// The result of `transform`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Transformed {
+    /// The steps, as they were understood.
+    pub steps: Vec<String>,
+    /// The new order.
     #[serde(flatten)]
-    change: Change,
+    pub reordered: Reordered,
 }
 
-pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
-    let kernel = arguments.kernel.read()?.kernel;
-    let refused = |refusal| Failure::refused(&kernel, refusal);
-    let mut steps: Vec<_> = arguments.schedule.iter().cloned().map(Step::Schedule).collect();
-    steps.extend(Step::parse_all(&arguments.apply.join(";")).map_err(refused)?);
-    let rewritten =
-        highwater_transform::transform_within(&kernel, &steps, budget).map_err(refused)?;
-    arguments.output.warn_of_lost_marks(&kernel, &rewritten);
-    let change = Change::new(&kernel, &rewritten, budget).map_err(refused)?;
-    let (emitted, contraction) = arguments
-        .folding
-        .finish(&kernel, &rewritten, arguments.contract, budget)
-        .map_err(refused)?;
-    let footprint = arguments.output.write(&kernel, &emitted)?;
-    let folded = contraction.map(|it| format!("\n{}", it.text())).unwrap_or_default();
-    let text = format!(
-        "{}: the new order keeps every dependence\n\n{}{folded}",
-        kernel.name,
-        change.text()
-    );
-    let steps = steps.iter().map(Step::to_string).collect();
-    crate::rewrite::print(
-        arguments.kernel.format,
-        footprint,
-        text,
-        Named::new(&kernel, Report { steps, change }),
-    )?;
-    Ok(Verdict::Done)
+/// Reorders the loops by named steps or by a schedule. It refuses an order that breaks a dependence.
+pub fn transform(
+    source: &Source,
+    options: &Options,
+    budget: &Budget,
+) -> crate::Result<Outcome<Transformed>> {
+    source.run(&[], budget, |input| {
+        let mut steps: Vec<_> = options.schedule.iter().cloned().map(Step::Schedule).collect();
+        steps.extend(Step::parse_all(&options.steps)?);
+        let kernel = highwater_reorder::transform_within(
+            &input.kernel,
+            &steps,
+            &budget.for_stage("reordering"),
+        )?;
+        let reordered =
+            Reordered::new(input, &kernel, OwnedBytes::default(), &options.finishing, budget)?;
+        Ok(Transformed { steps: steps.iter().map(Step::to_string).collect(), reordered })
+    })
 }

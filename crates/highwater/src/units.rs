@@ -13,6 +13,11 @@ pub fn parse_bytes(text: &str) -> Result<u128, String> {
         .ok_or_else(|| "write a whole number of bytes, such as 4096, 64KiB or 8MiB".to_owned())
 }
 
+/// The same for a size that an address must hold.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    parse_bytes(text)?.try_into().map_err(|_| "this size is too large".to_owned())
+}
+
 /// `1,234,567`.
 pub fn grouped(count: u128) -> String {
     match count / 1000 {

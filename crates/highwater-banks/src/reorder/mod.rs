@@ -9,7 +9,7 @@ use std::sync::Arc;
 use highwater_math::{Matrix, Var};
 use highwater_model::{Diagnostic, Fallback, Kernel, Refusal, Span};
 use highwater_polyhedral::Context;
-use highwater_transform::{LoopInfo, Program, Sizes, Step};
+use highwater_reorder::{LoopInfo, Program, Sizes, Step};
 
 pub(crate) use neighbours::Alternatives;
 
@@ -52,6 +52,7 @@ pub(crate) struct Band {
 
 /// Makes variants of one kernel.
 pub(crate) struct Reorderer<'c> {
+    pub context: &'c Context,
     original: &'c Variant,
     program: Result<Program<'c>, Refusal>,
     /// The first internal error that a trial has met.
@@ -73,7 +74,7 @@ fn is_innermost(loops: &[LoopInfo], at: usize) -> bool {
 impl<'c> Reorderer<'c> {
     pub fn new(context: &'c Context, original: &'c Variant) -> Self {
         let program = Program::new(context, &original.kernel, Sizes::Values);
-        Self { original, program, fault: OnceCell::new() }
+        Self { context, original, program, fault: OnceCell::new() }
     }
 
     /// The result of a trial that may be refused. An internal error is kept for [`Self::require_sound`].
@@ -123,8 +124,11 @@ impl<'c> Reorderer<'c> {
     /// The same order, with the sizes as names in its bounds where it holds for all their values.
     pub fn with_names(&self, variant: Variant) -> Variant {
         let named = (!variant.steps.is_empty()).then(|| {
-            let kernel =
-                self.trial(highwater_transform::transform(&self.original.kernel, &variant.steps))?;
+            let kernel = self.trial(highwater_reorder::transform_within(
+                &self.original.kernel,
+                &variant.steps,
+                &self.context.budget(),
+            ))?;
             self.adopted(kernel, variant.steps.clone())
         });
         named.flatten().unwrap_or(variant)
@@ -224,7 +228,7 @@ impl<'c> Reorderer<'c> {
         let (loops, timings, kernel) =
             (self.loops(&variant.steps), program.timings(), program.kernel());
         let direction = |info: &LoopInfo| {
-            let is_array = |own: &highwater_transform::Reference<'_>| {
+            let is_array = |own: &highwater_reorder::Reference<'_>| {
                 own.variable.is_some_and(|id| !kernel[id].extents.is_empty())
             };
             let &index = info

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use highwater_math::Var;
-use highwater_transform::Step;
+use highwater_reorder::Step;
 
 use super::{Band, Reorderer, Variant, name};
 use crate::Layout;
@@ -71,7 +71,7 @@ impl Reorderer<'_> {
     /// The outermost level of each loop with that of the next beside it, which may be delayed.
     pub fn fusions(&self, variant: &Variant) -> Vec<Alternatives> {
         let loops = self.loops(&variant.steps);
-        let fusion = |(at, first): (usize, &highwater_transform::LoopInfo)| {
+        let fusion = |(at, first): (usize, &highwater_reorder::LoopInfo)| {
             let next = loops[at + 1..].iter().find(|next| next.depth <= first.depth);
             let next = next.filter(|next| next.depth == first.depth)?;
             let fuse = Step::Fuse(first.name.clone(), next.name.clone(), Some(1));

@@ -9,7 +9,7 @@ mod moves;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use highwater_model::Refusal;
+use highwater_model::{Budget, Refusal};
 use moves::Moves;
 use rayon::prelude::*;
 
@@ -28,6 +28,9 @@ const WORK: u64 = 400_000_000;
 /// same units.
 const SETUP_WORK: u64 = 400;
 const REORDER_WORK: u64 = 2_000_000;
+
+/// What one of those units costs a budget.
+const UNIT_WORK: u64 = 8;
 
 /// A smaller relative gain is not worth a more intricate result.
 const LEAST_GAIN: f64 = 1e-3;
@@ -60,6 +63,8 @@ pub(crate) struct Search<'a> {
     arrays: &'a [Array],
     banks: &'a Banks,
     observer: Observer<'a>,
+    /// It pays for the simulations and the reorderings, and its end ends the search.
+    budget: Budget,
     spent: u64,
     /// No batch starts once this much is spent.
     limit: u64,
@@ -72,7 +77,15 @@ impl<'a> Search<'a> {
         banks: &'a Banks,
         observer: Observer<'a>,
     ) -> Self {
-        Self { reorderer, arrays, banks, observer, spent: 0, limit: u64::MAX }
+        Self {
+            reorderer,
+            arrays,
+            banks,
+            observer,
+            budget: reorderer.context.budget(),
+            spent: 0,
+            limit: u64::MAX,
+        }
     }
 
     /// The plainest of the cheapest candidates that are found. It is no worse than any of `starts`.
@@ -104,13 +117,14 @@ impl<'a> Search<'a> {
             self.climb(climber)?;
             tracing::info!(energy = climber.energy_nj, steps = ?climber.variant.steps, spent = self.spent, "a climb ends");
         }
-        let least = distinct.iter().map(|own| own.energy_nj).fold(f64::INFINITY, f64::min);
-        distinct.retain(|own| own.energy_nj <= ceiling.min(least * (1.0 + LEAST_GAIN)));
-        Ok(distinct.into_iter().min_by_key(|own| own.variant.steps.len()))
+        let least = distinct.iter().map(|climber| climber.energy_nj).fold(f64::INFINITY, f64::min);
+        distinct.retain(|climber| climber.energy_nj <= ceiling.min(least * (1.0 + LEAST_GAIN)));
+        Ok(distinct.into_iter().min_by_key(|climber| climber.variant.steps.len()))
     }
 
     fn is_spent(&self) -> bool {
-        self.spent >= self.limit
+        // The starts are simulated whatever that costs, since the result must be no worse.
+        self.spent >= self.limit || self.limit < u64::MAX && self.budget.check().is_err()
     }
 
     /// Tiles come last, since their sizes follow from the layout.
@@ -133,8 +147,9 @@ impl<'a> Search<'a> {
         let (moves, mut has_gained) = (Moves { arrays, trace: &trace }, false);
         let mut busiest = Vec::from_iter(0..arrays.len());
         busiest.sort_by_cached_key(|&array| {
-            let own = trace.references.iter().filter(|own| own.variable == arrays[array].variable);
-            Reverse(own.map(|own| own.weight).sum::<u64>())
+            let uses =
+                trace.references.iter().filter(|access| access.variable == arrays[array].variable);
+            Reverse(uses.map(|access| access.weight).sum::<u64>())
         });
         for array in busiest {
             // Without a cache, only the outermost dimension decides the bank.
@@ -235,7 +250,9 @@ impl<'a> Search<'a> {
             for ((design, layout), (energy_nj, work)) in
                 batch.iter().zip(runs.collect::<Result<Vec<_>, _>>()?)
             {
-                self.spent += work + SETUP_WORK * trace.references.len() as u64;
+                let work = work + SETUP_WORK * trace.references.len() as u64;
+                self.spent += work;
+                self.budget.charge(work.saturating_mul(UNIT_WORK));
                 if best
                     .as_ref()
                     .is_none_or(|best| energy_nj < best.energy_nj * (1.0 - LEAST_GAIN / 10.0))

@@ -1,10 +1,10 @@
 //! Control expressions as sums, and their simplification.
 
-use highwater_model::{BinaryOp, ControlId, Expr, ExprKind, Span, Type, UnaryOp};
+use highwater_model::{BinaryOp, ControlId, Expr, ExprKind, Span, Sum, Type, UnaryOp};
 
 use crate::make;
 
-/// A constant plus multiples of expressions that are no sums.
+/// A [`Sum`] that can be changed, and written as C again.
 #[derive(Clone, Default)]
 pub struct Linear {
     pub terms: Vec<(Expr, i128)>,
@@ -23,59 +23,9 @@ pub fn is_exact(ty: Type) -> bool {
 impl Linear {
     /// A sum that equals `expr`, modulo 2 to the `modulus` if that is given.
     pub fn of(expr: &Expr, modulus: Option<u32>) -> Option<Self> {
-        let mut sum = Self::default();
-        sum.add(expr, 1, modulus)?;
-        if let Some(bits @ 8..=64) = modulus {
-            let signed = Type::Int { bits: bits as u8, signed: true };
-            sum.constant = signed.convert(sum.constant)?;
-            sum.terms
-                .iter_mut()
-                .for_each(|(_, factor)| *factor = signed.convert(*factor).unwrap_or(0));
-        }
-        sum.terms.retain(|(_, factor)| *factor != 0);
-        Some(sum)
-    }
-
-    fn add(&mut self, expr: &Expr, factor: i128, modulus: Option<u32>) -> Option<()> {
-        let keeps_residue =
-            expr.ty != Type::Bool && modulus.is_some_and(|modulus| modulus <= bits(expr.ty));
-        let is_open = expr.spelling.is_none() && (keeps_residue || is_exact(expr.ty));
-        // Below an exact operation in a narrower type, only the true value will do.
-        let inner = modulus.filter(|_| keeps_residue);
-        match &expr.kind {
-            ExprKind::Int(value) => {
-                self.constant = self.constant.checked_add(factor.checked_mul(*value)?)?
-            }
-            ExprKind::Cast { operand, .. }
-                if operand.ty.range().is_some()
-                    && (keeps_residue || make::holds(expr.ty, operand.ty)) =>
-            {
-                self.add(operand, factor, inner)?;
-            }
-            ExprKind::Unary(UnaryOp::Negate, operand) if is_open => {
-                self.add(operand, factor.checked_neg()?, inner)?
-            }
-            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) if is_open => {
-                self.add(left, factor, inner)?;
-                self.add(
-                    right,
-                    if *op == BinaryOp::Add { factor } else { factor.checked_neg()? },
-                    inner,
-                )?;
-            }
-            ExprKind::Binary(BinaryOp::Multiply, left, right)
-                if is_open && make::as_int(left).or(make::as_int(right)).is_some() =>
-            {
-                let (constant, other) = make::as_int(left)
-                    .map_or((make::as_int(right), left), |own| (Some(own), right));
-                self.add(other, factor.checked_mul(constant?)?, inner)?;
-            }
-            _ => match self.terms.iter_mut().find(|(known, _)| known.same_as(expr)) {
-                Some((_, known)) => *known = known.checked_add(factor)?,
-                None => self.terms.push((expr.clone(), factor)),
-            },
-        }
-        Some(())
+        let Sum { terms, constant, .. } = Sum::of_text(expr, modulus)?;
+        let terms = terms.into_iter().map(|(term, factor)| (term.clone(), factor));
+        Some(Self { terms: terms.collect(), constant })
     }
 
     /// Removes the term of `control`, and returns its factor.

@@ -7,7 +7,7 @@
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::{
     Axis, BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Span, Statement,
-    StatementKind, Type, UnaryOp,
+    StatementKind, Sum, Type,
 };
 
 /// Two residues must add up within an `int`.
@@ -129,32 +129,11 @@ impl Counters {
 
     /// `expr` in terms of iteration counts, if it is linear and nothing in it can wrap.
     fn linear(&self, kernel: &Kernel, expr: &Expr) -> Option<Affine> {
-        if let Some(value) = expr.constant(kernel) {
-            return Some(Affine::constant(value));
-        }
-        let of = |operand: &Expr| self.linear(kernel, operand);
-        match &expr.kind {
-            ExprKind::Control(control) => {
-                self.loops.iter().rfind(|open| open.iterator == *control)?.value.clone()
-            }
-            ExprKind::Cast { operand, .. } => {
-                let (own, all) = (operand.ty.range()?, expr.ty.range()?);
-                of(operand).filter(|_| all.0 <= own.0 && own.1 <= all.1)
-            }
-            _ if expr.ty.wraps() => None,
-            ExprKind::Unary(UnaryOp::Negate, operand) => of(operand)?.times(-1).ok(),
-            ExprKind::Binary(op, left, right) => {
-                let (left, right) = (of(left)?, of(right)?);
-                match (op, left.as_constant(), right.as_constant()) {
-                    (BinaryOp::Add, ..) => left.plus(&right).ok(),
-                    (BinaryOp::Subtract, ..) => left.minus(&right).ok(),
-                    (BinaryOp::Multiply, Some(factor), _) => right.times(factor).ok(),
-                    (BinaryOp::Multiply, _, Some(factor)) => left.times(factor).ok(),
-                    (BinaryOp::ShiftLeft, _, Some(by @ 0..63)) => left.times(1 << by).ok(),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
+        let sum = Sum::of_values(kernel, expr, None)?;
+        sum.terms.iter().try_fold(Affine::constant(sum.constant), |form, (term, factor)| {
+            let ExprKind::Control(control) = term.kind else { return None };
+            let open = self.loops.iter().rfind(|open| open.iterator == control)?;
+            form.plus_times(open.value.as_ref()?, *factor).ok()
+        })
     }
 }

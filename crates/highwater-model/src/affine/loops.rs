@@ -8,7 +8,7 @@ use highwater_math::{Affine, Atom, Interval, Polyhedron, Var};
 use super::Condition;
 use super::translate::{Translator, not_affine, type_range};
 use super::value::Value;
-use crate::{BinaryOp, Cause, Expr, ExprKind, ForLoop, Refusal, Span};
+use crate::{BinaryOp, Cause, Expr, ExprKind, ForLoop, Refusal, Setting, Span};
 
 type Result<T> = std::result::Result<T, Refusal>;
 
@@ -96,7 +96,8 @@ impl Translator<'_> {
         }
         let message = format!("`{}` may leave the range of its type in this loop", iterator.name);
         Err(Refusal::new(Cause::Unsupported, message, counter.span)
-            .with_help("give it a wider type, or let `--engine enumerate` run the loop"))
+            .with_help("give it a wider type, or let replay run the loop")
+            .about(Setting::Replay))
     }
 
     /// The iterator's values at which `condition` has held since the start.

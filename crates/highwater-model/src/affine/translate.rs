@@ -7,7 +7,8 @@ use super::context::Context;
 use super::value::Value;
 use crate::skeleton::Predicate;
 use crate::{
-    BinaryOp, Cause, ControlId, Expr, ExprKind, Kernel, Place, Refusal, SizeId, Span, Type, UnaryOp,
+    BinaryOp, Cause, ControlId, Expr, ExprKind, Kernel, Place, Refusal, Setting, SizeId, Span,
+    Type, UnaryOp,
 };
 
 /// Cases multiply, so one expression may have only this many forms and constraints.
@@ -19,9 +20,9 @@ const MAX_TABLE_RUNS: usize = 32;
 type Result<T> = std::result::Result<T, Refusal>;
 
 pub(super) fn not_affine(what: &str, span: Span) -> Refusal {
-    Refusal::new(Cause::Unsupported, format!("{what} is not affine"), span).with_help(
-        "`--engine enumerate` runs the control, and takes any that does not depend on data",
-    )
+    Refusal::new(Cause::Unsupported, format!("{what} is not affine"), span)
+        .with_help("replay runs the control, and takes any that does not depend on data")
+        .about(Setting::Replay)
 }
 
 pub(super) struct Translator<'k> {

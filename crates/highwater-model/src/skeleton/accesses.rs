@@ -1,7 +1,7 @@
 //! The accesses of one operation.
 
 use super::{Access, AccessKind, Doubt, DoubtKind, Predicate, Subscript};
-use crate::{BinaryOp, Cause, Expr, ExprKind, Kernel, Place, Refusal};
+use crate::{BinaryOp, Cause, Expr, ExprKind, Kernel, Place, Refusal, Setting};
 
 /// Behind a pointer with no extent, a subscript that can take more values than a 16-bit one says
 /// nothing about the array's size.
@@ -41,7 +41,8 @@ fn check_extent(kernel: &Kernel, access: &Access<'_>) -> Result<(), Refusal> {
             let (name, why) = (&variable.name, doubt.reason().message);
             let message = format!("the extent of `{name}` is needed, because {why}");
             Err(Refusal::new(Cause::Kernel, message, access.span)
-                .with_help(format!("give it with `--param '{name}[]=N'`")))
+                .with_help("give its length")
+                .about(Setting::Parameter(format!("{name}[]=N").into())))
         }
         _ => Ok(()),
     }

@@ -4,7 +4,7 @@ use highwater_math::{Affine, Var};
 use highwater_model::affine::Condition;
 
 use super::{Context, Function, Set};
-use crate::{Error, Result};
+use crate::{Dimensions, Error, Result};
 
 /// A relation between integer points: a [`Set`] whose first coordinates are the input.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl<'c> Map<'c> {
             .zip(inputs..)
             .map(|(form, output)| Ok(Condition::Zero(form.minus(&Affine::var(Var(output)))?)));
         let equations = Condition::All(equations.collect::<Result<_>>()?);
-        Self::new(domain.insert_dimensions(inputs, forms.len())?.restrict(&equations)?, inputs)
+        Self::new(domain.widened_to(inputs + forms.len())?.restrict(&equations)?, inputs)
     }
 
     /// `{ x -> y : x comes lexicographically before y }`, among points whose first `shared`
@@ -52,9 +52,8 @@ impl<'c> Map<'c> {
     /// Relates each point of `from` to each point of `to` with the same first `shared` coordinates.
     pub fn all_pairs(from: &Set<'c>, to: &Set<'c>, shared: usize) -> Result<Self> {
         let inputs = from.dimensions();
-        let pairs = from
-            .insert_dimensions(inputs, to.dimensions())?
-            .intersect(&to.insert_dimensions(0, inputs)?)?;
+        let [input, output] = Dimensions::in_order([inputs, to.dimensions()]);
+        let pairs = from.with(output)?.intersect(&to.with(input)?)?;
         let (all, shared) = (Self::new(pairs, inputs)?, crate::nest::variables(0..shared));
         let equal = all.gaps(&shared, &shared)?.into_iter().map(Condition::Zero).collect();
         Self::new(all.pairs.restrict(&Condition::All(equal))?, inputs)
@@ -63,7 +62,7 @@ impl<'c> Map<'c> {
     /// Each form of an output less the form of an input, as forms of a pair.
     pub fn gaps(&self, of_input: &[Affine], of_output: &[Affine]) -> Result<Vec<Affine>> {
         let gap = |(first, second): (&Affine, &Affine)| {
-            Ok(second.compose(&|var| Affine::var(Var(self.inputs + var.0)))?.minus(first)?)
+            Ok(self.parts()[1].place(second)?.minus(first)?)
         };
         of_input.iter().zip(of_output).map(gap).collect()
     }
@@ -83,14 +82,24 @@ impl<'c> Map<'c> {
         self.pairs.dimensions() - self.inputs
     }
 
+    /// The input and the output of a pair.
+    pub fn parts(&self) -> [Dimensions; 2] {
+        Dimensions::in_order([self.inputs, self.outputs()])
+    }
+
+    /// Its pairs whose input is in `inputs`.
+    pub fn restricted_to(&self, inputs: &Set<'c>) -> Result<Self> {
+        Self::new(self.pairs.intersect(&inputs.with(self.parts()[1])?)?, self.inputs)
+    }
+
     /// The inputs that have an output.
     pub fn domain(&self) -> Result<Set<'c>> {
-        self.pairs.project_out(self.inputs, self.outputs())
+        self.pairs.narrowed_to(self.inputs)
     }
 
     /// The outputs that have an input.
     pub fn range(&self) -> Result<Set<'c>> {
-        self.pairs.project_out(0, self.inputs)
+        self.pairs.without(self.parts()[0])
     }
 
     /// `{ y -> x : x -> y in self }`.
@@ -104,9 +113,9 @@ impl<'c> Map<'c> {
 
     /// `{ x -> z : x -> y in self and y -> z in next }`.
     pub fn then(&self, next: &Self) -> Result<Self> {
-        let first = self.pairs.insert_dimensions(self.pairs.dimensions(), next.outputs())?;
-        let triples = first.intersect(&next.pairs.insert_dimensions(0, self.inputs)?)?;
-        Self::new(triples.project_out(self.inputs, self.outputs())?, self.inputs)
+        let [x, y, z] = Dimensions::in_order([self.inputs, self.outputs(), next.outputs()]);
+        let triples = self.pairs.with(z)?.intersect(&next.pairs.with(x)?)?;
+        Self::new(triples.without(y)?, self.inputs)
     }
 
     /// The pairs of both.

@@ -5,6 +5,7 @@
 //! shared between threads.
 
 pub(crate) mod ast;
+mod ast_handles;
 mod context;
 mod convert;
 mod function;

@@ -264,8 +264,7 @@ fn touched(
     let mut elements = Set::empty(context, kept);
     let sites = subject.nest.users[id.0].iter().flat_map(|&operation| lives.sites(operation));
     for site in sites.filter(|site| site.access.kind != AccessKind::Unset) {
-        elements =
-            elements.union(&site.touched.project_out(kept, site.touched.dimensions() - kept)?)?;
+        elements = elements.union(&site.touched.narrowed_to(kept)?)?;
     }
     let mut envelope = Envelope::new(sizes);
     envelope.include(

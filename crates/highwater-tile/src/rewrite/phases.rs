@@ -8,8 +8,8 @@ use highwater_model::{
     Control, ControlId, ForLoop, Integer, Kernel, Refusal, Statement, StatementKind, Type,
     VariableId,
 };
-use highwater_polyhedral::{Function, LoopSink, Map, Set, generate_loops};
-use highwater_transform::Program;
+use highwater_polyhedral::{Dimensions, Function, LoopSink, Map, Set, generate_loops};
+use highwater_reorder::Program;
 
 use super::Local;
 use super::transfers::{Transfers, hook};
@@ -132,12 +132,10 @@ impl<'c> Tile<'_, 'c> {
 
     fn compute(&self, kernel: &mut Kernel) -> Result<Vec<Statement>, Refusal> {
         let (first, mut points) = (2 * self.band.depth, Vec::new());
+        let [tile] = Dimensions::in_order([first]);
         for item in &self.band.items {
-            let runs = item.runs.insert_dimensions(0, first)?.restrict(&within(
-                &item.band.time,
-                first,
-                Part::Own,
-            )?)?;
+            let runs =
+                item.runs.with(tile)?.restrict(&within(&item.band.time, first, Part::Own)?)?;
             points.push((self.specialized(&runs)?.simplified()?, item.order.as_slice()));
         }
         let atomic: Vec<_> = (1..points.first().map_or(0, |own| own.1.len())).step_by(2).collect();

@@ -1,70 +1,105 @@
-//! `highwater analyze`.
+//! The peak of live storage, for each variable and in total.
 
 mod engine;
 mod estimate;
-mod formulas;
-mod json;
+pub(crate) mod formulas;
 mod parallel;
+mod result;
 mod sweep;
-mod text;
 
-use clap::Args;
-use engine::Engine;
-use highwater_estimate::{Description, Filling};
+pub use engine::Engine;
+use formulas::Formulas;
+use highwater_estimate::Description;
+pub use highwater_estimate::Holes;
 use highwater_model::{
-    Budget, Cause, Fallback, Kernel, Precision, Refusal, Storage, Trace, VariableId,
+    Budget, Cause, Fallback, Kernel, Precision, Refusal, Span, Storage, Trace, VariableId,
 };
+pub use result::{
+    Analysis, Count, Filling, Formula, Label, Limit, Note, Place, Reference, Totals, Variable, When,
+};
+pub use sweep::{Point, Sweep, sweep};
 
-pub use json::Report;
-pub use sweep::Report as SweepReport;
+use crate::plot::Timeline;
+use crate::{Outcome, Plot, Source};
 
-use crate::diagnostics::{self, Failure};
-use crate::input::{Input, KernelArguments};
-use crate::output::{self, Format};
-use crate::plot::{PlotFile, Timeline};
-use crate::{Verdict, units};
+/// A trace that the figures do not need gets one of so many parts of the budget.
+const SKETCH_PARTS: usize = 60;
 
-/// A sparkline that the figures do not need gets one of so many parts of the budget.
-const SPARKLINE_PARTS: usize = 60;
-
-#[derive(Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    kernel: KernelArguments,
+/// The options of [`analyze`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
     /// How the peak is found.
-    #[arg(long, value_enum, default_value_t)]
-    engine: Engine,
-    /// Exit with status 1 if the peak in bytes is above SIZE (4096, 64KiB, 8MiB).
-    #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
-    budget: Option<u128>,
+    pub engine: Engine,
+    /// A number of bytes to compare the peak with.
+    pub limit: Option<u128>,
     /// How many threads a parallel pragma starts. The default is one for each iteration.
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    threads: Option<u64>,
-    /// Write the live storage over time, by variable, to FILE.csv or FILE.svg.
-    #[arg(long, value_name = "FILE", value_parser = PlotFile::parse)]
-    trace: Option<PlotFile>,
-    /// Give the peaks also as formulas in these sizes.
-    #[arg(long, value_name = "N,M", value_delimiter = ',')]
-    symbolic: Vec<String>,
-    /// Give the peaks for each of several values of a size: N=64..4096 doubles, N=10..50:5 adds.
-    #[arg(long, value_name = "N=FROM..TO[:STEP]", value_parser = sweep::Sweep::parse, conflicts_with_all = ["trace", "symbolic", "patterns"])]
-    sweep: Option<sweep::Sweep>,
-    /// Write the sweep to FILE.csv or FILE.svg.
-    #[arg(long, value_name = "FILE", value_parser = PlotFile::parse, requires = "sweep")]
-    plot: Option<PlotFile>,
-    #[command(flatten)]
-    estimator: estimate::Arguments,
+    pub threads: Option<u64>,
+    /// Whether the live storage over time is wanted too.
+    pub tracing: Tracing,
+    /// The sizes in which the peaks are also to be formulas.
+    pub symbolic: Vec<String>,
+    /// An approximation for the estimator, which is then the engine.
+    pub holes: Option<Holes>,
+    /// The arrays whose access patterns are wanted.
+    pub patterns: Vec<String>,
+}
+
+/// How much is wanted of the live storage over time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tracing {
+    /// Nothing.
+    #[default]
+    Off,
+    /// A few samples, if they come cheaply.
+    Sketch,
+    /// Enough samples for a chart, or a refusal.
+    Full,
+}
+
+/// Finds the peak of live elements and bytes.
+pub fn analyze(
+    source: &Source,
+    options: &Options,
+    budget: &Budget,
+) -> crate::Result<Outcome<Analysis>> {
+    source.run(&options.symbolic, budget, |input| {
+        let kernel = &mut input.kernel;
+        let mut formulas = None;
+        if !options.symbolic.is_empty() {
+            formulas = Some(Formulas::new(kernel, &budget.for_stage("finding formulas"))?);
+            source.give_sizes(kernel);
+        }
+        let needs_values =
+            formulas.is_none() || options.limit.is_some() || options.tracing == Tracing::Full;
+        let has_values = kernel.sizes.iter().all(|size| size.value.is_some());
+        let answer = (needs_values || has_values)
+            .then(|| options.full_answer(kernel, budget))
+            .transpose()?;
+        input.warnings.extend(answer.iter().flat_map(|answer| answer.storage.warnings.clone()));
+        Ok(Analysis::new(kernel, answer, formulas, options.limit, &input.warnings))
+    })
+}
+
+impl Outcome<Analysis> {
+    /// The live storage over time, by variable, if [`Options::tracing`] has brought a trace.
+    pub fn plot(&self) -> Option<Plot> {
+        let timeline = self.answer.as_ref()?.timeline(&self.kernel)?;
+        Some(Plot { picture: timeline.picture(), rows: timeline.rows() })
+    }
 }
 
 /// A kernel's figures, and where they come from.
-pub struct Answer {
-    engine: Engine,
+#[derive(Clone, Debug)]
+pub(crate) struct Answer {
+    pub engine: Engine,
     pub storage: Storage,
     trace: Option<Trace>,
     /// The variables in which the estimator filled holes.
-    fillings: Vec<(VariableId, Filling)>,
+    pub fillings: Vec<(VariableId, highwater_estimate::Filling)>,
     /// The patterns that the user asked for.
-    patterns: Vec<(VariableId, Description)>,
+    pub patterns: Vec<(VariableId, Description)>,
 }
 
 impl Answer {
@@ -80,7 +115,9 @@ impl Answer {
     pub fn require_trace(&mut self, kernel: &Kernel, budget: &Budget) -> Result<(), Refusal> {
         require_sequential(kernel, "a trace")?;
         if self.trace.is_none() {
-            self.trace = engine::choose_exact(kernel, Some(Timeline::FILE_SAMPLES), budget)?.trace;
+            self.trace =
+                highwater_measure::following_the_run(kernel, Some(Timeline::FILE_SAMPLES), budget)?
+                    .trace;
         }
         let missing = || {
             Refusal::new(
@@ -93,21 +130,25 @@ impl Answer {
     }
 
     /// Exact only if both totals and every variable are.
-    fn precision(&self) -> &Precision {
+    pub fn precision(&self) -> &Precision {
         let Storage { elements, bytes, variables, .. } = &self.storage;
-        let own = variables.iter().map(|variable| &variable.precision);
-        let mut all = [&elements.precision, &bytes.precision].into_iter().chain(own);
+        let each = variables.iter().map(|variable| &variable.precision);
+        let mut all = [&elements.precision, &bytes.precision].into_iter().chain(each);
         all.find(|precision| !precision.is_exact()).unwrap_or(&elements.precision)
     }
 }
 
 /// The figures of the quickest engine that is exact, or bounds where pragmas let operations overlap.
-pub fn storage(kernel: &Kernel, budget: &Budget) -> Result<Storage, Refusal> {
+pub(crate) fn storage(kernel: &Kernel, budget: &Budget) -> Result<Storage, Refusal> {
     Ok(answer(kernel, None, budget)?.storage)
 }
 
 /// As [`storage`], with any trace of that many `samples` that comes with it.
-pub fn answer(kernel: &Kernel, samples: Option<usize>, budget: &Budget) -> Result<Answer, Refusal> {
+pub(crate) fn answer(
+    kernel: &Kernel,
+    samples: Option<usize>,
+    budget: &Budget,
+) -> Result<Answer, Refusal> {
     parallel::in_any_order(kernel, None, budget, |kernel| {
         engine::analyze(kernel, Engine::Auto, samples, budget)
     })
@@ -120,39 +161,44 @@ fn require_sequential(kernel: &Kernel, wanted: &str) -> Result<(), Refusal> {
         .with_help("take the pragma away to follow one thread"))
 }
 
-impl Arguments {
-    /// The figures of the engine that the flags choose.
+impl Options {
+    /// The figures of the engine that the options choose.
     fn answer(
         &self,
         kernel: &Kernel,
         samples: Option<usize>,
         budget: &Budget,
-    ) -> Result<Answer, Failure> {
-        let holes = self.estimator.holes(self.engine)?;
-        let answer = parallel::in_any_order(kernel, self.threads, budget, |kernel| match holes {
+    ) -> Result<Answer, Refusal> {
+        if self.holes.is_some() && !matches!(self.engine, Engine::Auto | Engine::Estimate) {
+            return Err(Refusal::new(
+                Cause::Unsupported,
+                "only the estimator can fill holes",
+                Span::default(),
+            ));
+        }
+        parallel::in_any_order(kernel, self.threads, budget, |kernel| match self.holes {
             Some(holes) => estimate::analyze(kernel, holes, budget),
             None => engine::analyze(kernel, self.engine, samples, budget),
-        });
-        answer.map_err(|refusal| Failure::refused(kernel, refusal))
+        })
     }
 
-    /// The same, with the patterns and the trace that the flags ask for.
-    fn full_answer(&self, kernel: &Kernel, budget: &Budget) -> Result<Answer, Failure> {
-        let refused = |refusal| Failure::refused(kernel, refusal);
-        let patterns = self.estimator.patterns(kernel).map_err(refused)?;
-        let sparkline = (self.kernel.format == Format::Text).then_some(Timeline::SPARKLINE_SAMPLES);
-        let samples = self.trace.as_ref().map_or(sparkline, |_| Some(Timeline::FILE_SAMPLES));
+    /// The same, with the patterns and the trace that they ask for.
+    fn full_answer(&self, kernel: &Kernel, budget: &Budget) -> Result<Answer, Refusal> {
+        let patterns = estimate::patterns(kernel, &self.patterns)?;
+        let samples = match self.tracing {
+            Tracing::Off => None,
+            Tracing::Sketch => Some(Timeline::SPARKLINE_SAMPLES),
+            Tracing::Full => Some(Timeline::FILE_SAMPLES),
+        };
         let mut answer = Answer { patterns, ..self.answer(kernel, samples, budget)? };
         let is_estimated = (self.engine, answer.engine) == (Engine::Auto, Engine::Estimate)
             && answer.storage.is_exact();
-        if self.trace.is_some() {
-            answer.require_trace(kernel, budget).map_err(refused)?;
-        } else if sparkline.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
+        if self.tracing == Tracing::Full {
+            answer.require_trace(kernel, budget)?;
+        } else if samples.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
             // The estimator knows neither the course of a run nor the moment of its peak.
-            let part = budget.share(SPARKLINE_PARTS).for_search();
-            if let Some(exact) =
-                engine::exact(kernel, samples, &part).optional().map_err(refused)?
-            {
+            let part = budget.share(SKETCH_PARTS).for_search();
+            if let Some(exact) = highwater_measure::by_sets(kernel, samples, &part).optional()? {
                 (answer.storage.elements, answer.storage.bytes) =
                     (exact.storage.elements, exact.storage.bytes);
                 answer.trace = exact.trace;
@@ -160,59 +206,4 @@ impl Arguments {
         }
         Ok(answer)
     }
-
-    fn verdict(&self, peak_bytes: u128) -> Verdict {
-        if self.budget.is_some_and(|budget| peak_bytes > budget) {
-            Verdict::OverBudget
-        } else {
-            Verdict::Done
-        }
-    }
-}
-
-pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
-    if let Some(sweep) = &arguments.sweep {
-        return sweep.run(arguments, budget);
-    }
-    let Input { mut kernel, warnings } = arguments.kernel.read_symbolically(&arguments.symbolic)?;
-    let formulas =
-        (!arguments.symbolic.is_empty()).then(|| formulas::Written::new(&kernel, budget));
-    let formulas = formulas.transpose().map_err(|refusal| Failure::refused(&kernel, refusal))?;
-    if formulas.is_some() {
-        arguments.kernel.give_sizes(&mut kernel);
-    }
-    let needs_values =
-        formulas.is_none() || arguments.budget.is_some() || arguments.trace.is_some();
-    let has_values = kernel.sizes.iter().all(|size| size.value.is_some());
-    let answer =
-        (needs_values || has_values).then(|| arguments.full_answer(&kernel, budget)).transpose()?;
-
-    let own_warnings = answer.iter().flat_map(|answer| answer.storage.warnings.clone());
-    let own_warnings: Vec<_> = own_warnings.collect();
-    diagnostics::warn(&own_warnings, &kernel.files);
-    if let (Some(file), Some(timeline)) =
-        (&arguments.trace, answer.as_ref().and_then(|answer| answer.timeline(&kernel)))
-    {
-        file.write(|| timeline.picture(), || timeline.rows())?;
-    }
-    match arguments.kernel.format {
-        Format::Text => {
-            let figures =
-                answer.iter().map(|answer| text::render(&kernel, answer, arguments.budget));
-            let sections: Vec<_> =
-                figures.chain(formulas.iter().map(|formulas| formulas.text(&kernel))).collect();
-            output::print(&sections.join("\n"))?;
-        }
-        Format::Json => {
-            let warnings = [warnings, own_warnings].concat();
-            output::print_json(&json::Report::new(
-                &kernel,
-                answer.as_ref(),
-                formulas.as_ref(),
-                arguments.budget,
-                &warnings,
-            ))?;
-        }
-    }
-    Ok(arguments.verdict(answer.map_or(0, |answer| answer.storage.bytes.value)))
 }

@@ -1,77 +1,24 @@
-//! The memory to simulate: its flags, and its TOML file.
+//! The TOML file that describes a memory.
 
 use std::io::Read;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::{Args, ValueEnum};
 use highwater_banks::{Cache, Memory, Mode};
 use highwater_model::{Diagnostic, Span};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::diagnostics::Failure;
-use crate::units;
+use crate::Error;
+use crate::units::parse_size;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-#[derive(Args)]
-#[command(next_help_heading = "Memory")]
-pub struct MemoryArguments {
-    /// Read the banks, their modes and the cache from a file. The flags below take precedence.
-    #[arg(long = "memory", value_name = "FILE.toml")]
-    description: Option<PathBuf>,
-    /// The number of banks [default: 8].
-    #[arg(long, value_name = "N")]
-    banks: Option<u32>,
-    /// The size of each, or `fit` for the least power of two that holds the arrays [default: 8MiB].
-    #[arg(long, value_name = "SIZE|fit", value_parser = BankSize::parse)]
-    bank_size: Option<BankSize>,
-    /// When a sleeping bank starts to wake [default: early].
-    #[arg(long, value_enum)]
-    waking: Option<Waking>,
-    /// Put a cache of this size before the banks, by default with 2 ways and lines of 32 bytes.
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    cache: Option<u64>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Waking {
-    /// In time for its next access.
     Early,
-    /// At its next access, which stalls.
     OnDemand,
-}
-
-/// `None` is `fit`.
-#[derive(Clone, Copy)]
-struct BankSize(Option<u64>);
-
-impl BankSize {
-    fn parse(text: &str) -> Result<Self, String> {
-        Ok(Self((text != "fit").then(|| parse_size(text)).transpose()?))
-    }
-}
-
-fn parse_size(text: &str) -> Result<u64, String> {
-    units::parse_bytes(text)?.try_into().map_err(|_| "this size is too large".to_owned())
-}
-
-impl MemoryArguments {
-    pub fn read(&self) -> Result<Memory, Failure> {
-        crate::files::protect(self.description.clone());
-        let mut memory =
-            self.description.as_deref().map(read_file).transpose()?.unwrap_or_default();
-        memory.banks = self.banks.unwrap_or(memory.banks);
-        memory.bank_bytes = self.bank_size.map_or(memory.bank_bytes, |size| size.0);
-        memory.waking = self.waking.map_or(memory.waking, Into::into);
-        if let Some(bytes) = self.cache {
-            memory.cache.get_or_insert(Cache::new(bytes)).bytes = bytes;
-        }
-        memory.validate().map_err(|refusal| Failure::plain(refusal.to_string()))?;
-        Ok(memory)
-    }
 }
 
 impl From<Waking> for highwater_banks::Waking {
@@ -122,18 +69,19 @@ struct CacheTable {
 /// What is wrong, and the bytes of the text at fault.
 type Fault = (String, Range<usize>);
 
-fn read_file(path: &Path) -> Result<Memory, Failure> {
+/// Reads the banks, their modes and the cache from a TOML file.
+pub fn read_memory(path: &Path) -> crate::Result<Memory> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Failure::plain(format!("cannot read {}: {error}", path.display())))?;
+        .map_err(|error| Error::unreadable(path, error))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(Failure::plain(format!("{} is larger than 1 MiB", path.display())));
+        return Err(Error::plain(format!("{} is larger than 1 MiB", path.display())));
     }
     let located = |(message, range): Fault| {
         let line = bytes.iter().take(range.start).filter(|&&byte| byte == b'\n').count() as u32 + 1;
         let span = Span { file: 0, line, start: range.start as u32, end: range.end as u32 };
-        Failure::new(vec![Diagnostic::new(message, span)], vec![path.to_owned()])
+        Error::new(vec![Diagnostic::new(message, span)], vec![path.to_owned()])
     };
     let text = str::from_utf8(&bytes).map_err(|error| {
         (

@@ -1,10 +1,9 @@
 //! The banks' modes over time, as SVG.
 
-use highwater_banks::{Observer, Simulation, Timeline};
+use highwater_banks::{Memory, Observer, Plan, Simulation, Timeline};
 use highwater_model::{Cause, Refusal, Span};
 use maud::{Markup, html};
 
-use super::Outcome;
 use crate::plot::printable;
 use crate::units::grouped;
 
@@ -17,15 +16,19 @@ const ROW: f64 = 20.0;
 /// From the active mode to deeper ones.
 const COLOURS: [&str; 6] = ["#d55e00", "#f0c050", "#d5e4f0", "#56b4e9", "#009e73", "#cc79a7"];
 
-pub(super) fn draw(outcome: &Outcome<'_>, observer: Observer<'_>) -> Result<String, Refusal> {
-    let Outcome { kernel, memory, plan, .. } = outcome;
+pub(super) fn draw(
+    name: &str,
+    memory: &Memory,
+    plan: &Plan,
+    observer: Observer<'_>,
+) -> Result<String, Refusal> {
     if memory.banks > MAX_BANKS {
         let message = format!("a timeline shows at most {MAX_BANKS} banks");
         return Err(Refusal::new(Cause::Limit, message, Span::default()));
     }
     let mut drawing = Drawing { shapes: Vec::new(), top: 0.0 };
     let [before, after] = plan.timelines(COLUMNS, observer)?;
-    drawing.panel(&format!("{} as written", kernel.name), &plan.before, &before);
+    drawing.panel(&format!("{name} as written"), &plan.before, &before);
     drawing.panel("after", &plan.after, &after);
     for (index, mode) in memory.modes.iter().enumerate() {
         drawing.top += ROW;

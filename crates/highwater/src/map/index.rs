@@ -38,11 +38,11 @@ pub fn with_extremes(mut expr: Expr) -> Expr {
             && (left, right) == (then, otherwise)
         {
             let name = if *op == BinaryOp::Less { "min" } else { "max" };
-            let operands = [then, otherwise].into_iter().flat_map(|own| match &own.kind {
+            let operands = [then, otherwise].into_iter().flat_map(|arm| match &arm.kind {
                 ExprKind::Call { function, arguments, .. } if **function == *name => {
                     arguments.clone()
                 }
-                _ => vec![(**own).clone()],
+                _ => vec![(**arm).clone()],
             });
             part.kind =
                 ExprKind::Call { function: name.into(), arguments: operands.collect(), pure: true };

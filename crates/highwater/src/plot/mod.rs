@@ -3,54 +3,38 @@
 pub mod svg;
 mod timeline;
 
-use std::path::PathBuf;
-
 pub use timeline::Timeline;
 
-use crate::diagnostics::Failure;
-use crate::files::{self, Content};
+use crate::{Error, Result};
 
-/// A file to plot to, in the format that its extension names.
-#[derive(Clone)]
-pub struct PlotFile {
-    path: PathBuf,
-    is_svg: bool,
+/// A chart, and the figures that it shows.
+#[derive(Clone, Debug)]
+pub struct Plot {
+    pub(crate) picture: maud::Markup,
+    /// The first is the header.
+    pub(crate) rows: Vec<Vec<String>>,
 }
 
-impl PlotFile {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let path = PathBuf::from(text);
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "csv" || extension == "svg" => {
-                Ok(Self { is_svg: extension == "svg", path })
-            }
-            _ => Err("give a file whose name ends in .csv or .svg".to_owned()),
-        }
+impl Plot {
+    /// The chart, as an SVG file.
+    pub fn svg(&self) -> String {
+        format!("{}\n", self.picture.0)
     }
 
-    /// Writes the picture or the rows, of which the first is the header.
-    pub fn write(
-        &self,
-        picture: impl FnOnce() -> maud::Markup,
-        rows: impl FnOnce() -> Vec<Vec<String>>,
-    ) -> Result<(), Failure> {
-        let text =
-            if self.is_svg { (picture().into_string() + "\n").into_bytes() } else { csv(&rows())? };
-        files::stage(&self.path, Content::Illustration, text)
+    /// The figures, as a CSV file. A cell that a spreadsheet would take for a formula starts with
+    /// an apostrophe.
+    pub fn csv(&self) -> Result<Vec<u8>> {
+        let as_text = |cell: &String| {
+            if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.clone() }
+        };
+        let mut text = Vec::new();
+        let mut writer = csv::Writer::from_writer(&mut text);
+        let written =
+            self.rows.iter().try_for_each(|row| writer.write_record(row.iter().map(as_text)));
+        written.map_err(|error| Error::plain(format!("cannot write the rows: {error}")))?;
+        drop(writer);
+        Ok(text)
     }
-}
-
-/// A cell that a spreadsheet would take for a formula starts with an apostrophe.
-fn csv(rows: &[Vec<String>]) -> Result<Vec<u8>, Failure> {
-    let as_text = |cell: &String| {
-        if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.clone() }
-    };
-    let mut text = Vec::new();
-    let mut writer = csv::Writer::from_writer(&mut text);
-    let written = rows.iter().try_for_each(|row| writer.write_record(row.iter().map(as_text)));
-    written.map_err(|error| Failure::plain(format!("cannot write the rows: {error}")))?;
-    drop(writer);
-    Ok(text)
 }
 
 /// `text` without the characters that a terminal acts on, or that XML forbids.

@@ -32,15 +32,15 @@ impl Series {
 
 /// Without those that are zero throughout.
 pub fn tallest_first(mut series: Vec<Series>) -> Vec<Series> {
-    series.retain(|own| own.peak() > 0);
-    series.sort_by_key(|own| std::cmp::Reverse(own.peak()));
+    series.retain(|curve| curve.peak() > 0);
+    series.sort_by_key(|curve| std::cmp::Reverse(curve.peak()));
     series
 }
 
 /// Areas on top of each other, over `times`, which count operations.
 pub fn stacked(title: &str, times: &[u128], series: &[Series]) -> Markup {
-    let sums = series.iter().scan(vec![0; times.len()], |below, own| {
-        below.iter_mut().zip(&own.values).for_each(|(sum, value)| *sum += value);
+    let sums = series.iter().scan(vec![0; times.len()], |below, curve| {
+        below.iter_mut().zip(&curve.values).for_each(|(sum, value)| *sum += value);
         Some(below.clone())
     });
     let sums: Vec<_> = sums.collect();
@@ -77,9 +77,9 @@ pub fn lines(title: &str, (axis, labels): (&str, &[String]), series: &[Series]) 
     let ticks: Vec<_> =
         xs.iter().copied().zip(labels.iter().cloned()).step_by(labels.len() / 10 + 1).collect();
     let marks = html! {
-        @for (own, colour) in series.iter().zip(COLOURS).rev() {
-            polyline points=(points(&xs, &own.values, top)) fill="none" stroke=(colour) stroke-width="2" {}
-            @for (x, &value) in xs.iter().zip(&own.values) {
+        @for (curve, colour) in series.iter().zip(COLOURS).rev() {
+            polyline points=(points(&xs, &curve.values, top)) fill="none" stroke=(colour) stroke-width="2" {}
+            @for (x, &value) in xs.iter().zip(&curve.values) {
                 circle cx=(format!("{x:.1}")) cy=(height(value, top)) r="3" fill=(colour) {}
             }
         }
@@ -133,11 +133,11 @@ fn frame(
                 text class="tick" x=(format!("{:.1}", LEFT + x)) y=(bottom + 18.0) text-anchor="middle" { (label) }
             }
             text x=(LEFT + WIDTH / 2.0) y=(bottom + 40.0) text-anchor="middle" { (printable(axis)) }
-            @for (row, (own, colour)) in (0..).zip(series.iter().zip(COLOURS)) {
+            @for (row, (curve, colour)) in (0..).zip(series.iter().zip(COLOURS)) {
                 g transform={ "translate(" (right + 16.0) " " (TOP + 34.0 * f64::from(row)) ")" } {
                     rect width="12" height="12" fill=(colour) {}
-                    text x="18" y="10" { (own.name) }
-                    text x="18" y="24" fill="#666" font-size="11" { "up to " (bytes(own.peak())) }
+                    text x="18" y="10" { (curve.name) }
+                    text x="18" y="24" fill="#666" font-size="11" { "up to " (bytes(curve.peak())) }
                 }
             }
         }

@@ -5,7 +5,7 @@ use maud::Markup;
 
 use super::printable;
 use super::svg::{self, Series};
-use crate::diagnostics::Sources;
+use crate::quote::Sources;
 use crate::units::{bytes, counted};
 
 /// The characters of a sparkline.
@@ -105,8 +105,8 @@ impl Timeline<'_> {
         let mut series = svg::tallest_first(each.collect());
         if series.len() > svg::MAX_SERIES {
             let rest = series.split_off(svg::MAX_SERIES - 1);
-            let values =
-                (0..self.trace.samples.len()).map(|at| rest.iter().map(|own| own.values[at]).sum());
+            let values = (0..self.trace.samples.len())
+                .map(|at| rest.iter().map(|curve| curve.values[at]).sum());
             series
                 .push(Series { name: format!("{} others", rest.len()), values: values.collect() });
         }

@@ -1,49 +1,61 @@
-//! `highwater report`: one HTML page that needs nothing else.
+//! One HTML page that needs nothing else.
 
 mod listing;
 mod sections;
 
 use std::path::PathBuf;
 
-use crate::figures::both;
-use clap::Args;
-use highwater_mapping::ArraySurvey;
-use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal, VariableId};
+use highwater_model::{Budget, Diagnostic, Fallback, Kernel, Refusal, VariableId};
 use highwater_polyhedral::{History, Picture};
-use highwater_transform::{Exploration, Limits};
+use highwater_search::Exploration;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::analyze::{self, Answer};
-use crate::contract::{Contraction, FoldingArguments};
-use crate::diagnostics::{self, Failure};
-use crate::files::{self, Content};
-use crate::input::{Input, KernelArguments};
-use crate::output::{self, Format, Named};
+use crate::contract::{Contraction, Folded};
 use crate::plot::{Timeline, printable};
-use crate::{Verdict, explore};
+use crate::source::Input;
+use crate::threads::{both, with_deep_stacks};
+use crate::{Outcome, Source, explore, map};
 
 /// The largest arrays are drawn, each with at most this many pixels a side.
 const PICTURES: usize = 12;
 const PIXELS: usize = 64;
 
-#[derive(Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    kernel: KernelArguments,
-    /// A second C file to compare it with, read with the same flags.
-    other: Option<PathBuf>,
-    /// Write the page to this file, and not to stdout.
-    #[arg(short, long, value_name = "OUT.html", required_if_eq("format", "json"))]
-    output: Option<PathBuf>,
+/// The options of [`report`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Another version of the kernel, to compare it with.
+    pub other: Option<Source>,
 }
 
 /// The result of `report`.
-#[derive(Serialize, JsonSchema)]
-pub struct Written {
-    /// The page.
-    output: String,
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// The whole page.
+    pub html: String,
+    /// The warnings about the other version.
+    #[serde(skip)]
+    pub other_warnings: Vec<Diagnostic>,
+    /// The files that their spans point into.
+    #[serde(skip)]
+    pub other_files: Vec<PathBuf>,
+}
+
+/// Makes a page with the trace, pictures, mappings and savings of a kernel, or of two side by side.
+pub fn report(source: &Source, options: &Options, budget: &Budget) -> crate::Result<Outcome<Page>> {
+    with_deep_stacks(|| {
+        let study = |source: &Source| source.run(&[], budget, |input| Study::new(input, budget));
+        let (first, other) = (study(source)?, options.other.as_ref().map(study).transpose()?);
+        let studies: Vec<_> =
+            [&first].into_iter().chain(&other).map(|outcome| &outcome.result).collect();
+        let html = page(&studies).into_string() + "\n";
+        let (other_warnings, other_files) =
+            other.map(|other| (other.warnings, other.kernel.files)).unwrap_or_default();
+        let input = Input { kernel: first.kernel, warnings: first.warnings };
+        Ok(Outcome::new(input, Page { html, other_warnings, other_files }, budget))
+    })
 }
 
 /// All that the page says of one kernel. A part that cannot be had gives its reason.
@@ -55,58 +67,35 @@ struct Study {
     pictures: Result<Vec<(VariableId, Picture)>, Refusal>,
     contraction: Result<Contraction, Refusal>,
     exploration: Result<Exploration, Refusal>,
-    mappings: Result<Vec<ArraySurvey>, Refusal>,
+    mappings: Result<Vec<map::Array>, Refusal>,
 }
 
 impl Study {
-    fn new(arguments: &KernelArguments, budget: &Budget) -> Result<Self, Failure> {
-        let Input { kernel, mut warnings } = arguments.read()?;
-        let mut answer = analyze::answer(&kernel, Some(Timeline::FILE_SAMPLES), budget)
-            .map_err(|refusal| Failure::refused(&kernel, refusal))?;
-        diagnostics::warn(&answer.storage.warnings, &kernel.files);
+    fn new(Input { kernel, warnings }: &mut Input, budget: &Budget) -> Result<Self, Refusal> {
+        let kernel = &*kernel;
+        let mut answer = analyze::answer(kernel, Some(Timeline::FILE_SAMPLES), budget)?;
         warnings.extend(answer.storage.warnings.clone());
-        let missing_trace = answer.require_trace(&kernel, budget).err();
-        let peaks = kernel.first_parallel_mark().is_none().then_some(&answer.storage);
-        let ((mappings, contraction), (exploration, pictures)) = both(
-            budget,
-            |half| {
-                both(
-                    half,
-                    |part| {
-                        highwater_mapping::survey_within(&kernel, peaks, Default::default(), part)
-                    },
-                    |part| FoldingArguments::default().contract(&kernel, part),
-                )
-            },
-            |half| {
-                both(
-                    half,
-                    |part| explore::search(&kernel, Limits::default().candidates, false, part),
-                    |part| missing_trace.clone().map_or_else(|| pictures(&kernel, part), Err),
-                )
-            },
-        );
-        let refusals = [
-            missing_trace.as_ref(),
-            pictures.as_ref().err(),
-            contraction.as_ref().err(),
-            exploration.as_ref().err(),
-            mappings.as_ref().err(),
-        ];
-        if let Some(fault) =
-            refusals.into_iter().flatten().find(|refusal| refusal.cause == Cause::Internal)
-        {
-            return Err(Failure::refused(&kernel, fault.clone()));
-        }
+        let missing_trace = answer.require_trace(kernel, budget).recoverable()?.err();
+        // The page can do without any of the four other parts.
+        let survey = |part: &Budget| map::survey(kernel, &answer.storage, Default::default(), part);
+        let fold = |part: &Budget| {
+            Folded::new(kernel, &Default::default(), part).map(|folded| folded.contraction)
+        };
+        let search = |part: &Budget| explore::search(kernel, Default::default(), part);
+        let draw = |part: &Budget| {
+            missing_trace.clone().map_or_else(|| pictures(kernel, &part.for_search()), Err)
+        };
+        let ((mappings, contraction), (exploration, pictures)) =
+            both(budget, |half| both(half, survey, fold), |half| both(half, search, draw));
         Ok(Self {
-            kernel,
-            warnings,
+            kernel: kernel.clone(),
+            warnings: warnings.clone(),
             answer,
             missing_trace,
-            pictures,
-            contraction,
-            exploration,
-            mappings,
+            pictures: pictures.recoverable()?,
+            contraction: contraction.recoverable()?,
+            exploration: exploration.recoverable()?,
+            mappings: mappings.recoverable()?,
         })
     }
 
@@ -129,8 +118,8 @@ fn pictures(kernel: &Kernel, budget: &Budget) -> Result<Vec<(VariableId, Picture
     Ok(drawn.take(PICTURES).collect::<Result<_, _>>()?)
 }
 
-fn page(studies: &[Study]) -> Markup {
-    let title = studies.iter().map(Study::file).collect::<Vec<_>>().join(" and ");
+fn page(studies: &[&Study]) -> Markup {
+    let title = studies.iter().map(|study| study.file()).collect::<Vec<_>>().join(" and ");
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -150,24 +139,4 @@ fn page(studies: &[Study]) -> Markup {
             }
         }
     }
-}
-
-pub fn run(arguments: &Arguments, budget: &Budget) -> Result<Verdict, Failure> {
-    let other = arguments.other.as_ref().map(|file| arguments.kernel.for_file(file));
-    let studies: Vec<_> = [&arguments.kernel]
-        .into_iter()
-        .chain(&other)
-        .map(|arguments| Study::new(arguments, budget))
-        .collect::<Result<_, _>>()?;
-    let page = page(&studies).into_string() + "\n";
-    let Some(path) = &arguments.output else {
-        return output::print(&page).map(|()| Verdict::Done);
-    };
-    files::stage(path, Content::Illustration, page.into_bytes())?;
-    let written = Written { output: path.display().to_string() };
-    match arguments.kernel.format {
-        Format::Text => output::print(&format!("The report is in {}.\n", written.output))?,
-        Format::Json => output::print_json(&Named::new(&studies[0].kernel, written))?,
-    }
-    Ok(Verdict::Done)
 }

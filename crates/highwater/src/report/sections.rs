@@ -2,19 +2,19 @@
 
 use std::fmt::Write;
 
-use highwater_mapping::ArraySurvey;
 use highwater_model::{Diagnostic, Moment, Precision, Refusal, Role, Sample, Span, VariableId};
 use highwater_polyhedral::Picture;
-use highwater_transform::{Exploration, Step, Stop};
+use highwater_reorder::Step;
+use highwater_search::{Exploration, Stop};
 use maud::{Markup, html};
 use serde_json::json;
 
 use super::Study;
 use super::listing::{line_key, listing};
-use crate::diagnostics::Sources;
 use crate::figures::bounded;
-use crate::map::cell_number;
+use crate::map;
 use crate::plot::{Timeline, printable};
+use crate::quote::Sources;
 use crate::units::{bytes, counted, grouped};
 
 /// What one variable declares, has live, and is given by `contract`, in bytes.
@@ -32,8 +32,8 @@ impl Study {
     pub(super) fn article(&self) -> Markup {
         let storage = &self.answer.storage;
         let reasons =
-            self.kernel.variables.iter().zip(&storage.variables).filter_map(|(variable, own)| {
-                match &own.precision {
+            self.kernel.variables.iter().zip(&storage.variables).filter_map(|(variable, live)| {
+                match &live.precision {
                     Precision::UpperBound(reason) => Some((&variable.name, reason)),
                     Precision::Exact => None,
                 }
@@ -93,7 +93,7 @@ impl Study {
             };
             let counts = [timeline.total_bytes(sample)]
                 .into_iter()
-                .chain(series.iter().map(|own| own.values[at]));
+                .chain(series.iter().map(|curve| curve.values[at]));
             json!([
                 sample.operations.to_string(),
                 span_of(&sample.moment).map(line_key),
@@ -102,7 +102,7 @@ impl Study {
             ])
         };
         let names: Vec<_> =
-            ["in all"].into_iter().chain(series.iter().map(|own| own.name.as_str())).collect();
+            ["in all"].into_iter().chain(series.iter().map(|curve| curve.name.as_str())).collect();
         let peak =
             samples.iter().enumerate().rev().max_by_key(|(_, sample)| timeline.total_bytes(sample));
         let data = json!({ "names": names, "peak": peak.map(|peak| peak.0), "samples": samples.iter().enumerate().map(row).collect::<Vec<_>>() });
@@ -124,13 +124,9 @@ impl Study {
     }
 
     fn sizes(&self, id: VariableId) -> Sizes {
-        let own = self
-            .contraction
-            .iter()
-            .flat_map(|own| &own.plan.temporaries)
-            .find(|own| own.variable == id);
-        let allocated =
-            own.map(|own| own.home.as_ref().map_or(own.declared, |home| home.cells.unsigned_abs()));
+        let mut temporaries =
+            self.contraction.iter().flat_map(|contraction| &contraction.temporaries);
+        let allocated = temporaries.find(|entry| entry.variable == id).map(|entry| entry.cells);
         let counts = [
             self.kernel.declared_elements(id),
             Some(self.answer.storage.variables[id.0].peak),
@@ -164,8 +160,8 @@ impl Study {
                         td.figure { (self.live_bytes(id)) }
                         td.figure { (sizes[2].map_or("–".to_owned(), bytes)) }
                         td.bars {
-                            @for (own, class) in sizes.iter().zip(["declared", "live", "allocated"]) {
-                                @if let Some(own) = own { div class=(class) style=(format!("width: {:.2}%", *own as f64 / top as f64 * 100.0)) {} }
+                            @for (count, class) in sizes.iter().zip(["declared", "live", "allocated"]) {
+                                @if let Some(count) = count { div class=(class) style=(format!("width: {:.2}%", *count as f64 / top as f64 * 100.0)) {} }
                             }
                         }
                     }
@@ -173,7 +169,7 @@ impl Study {
             }
             @match &self.contraction {
                 Ok(contraction) => p {
-                    code { "highwater contract" } " takes the kernel's own temporaries from " b { (bytes(contraction.bytes_before)) } " to " b { (bytes(contraction.plan.bytes_after)) }
+                    code { "highwater contract" } " takes the kernel's own temporaries from " b { (bytes(contraction.bytes_before)) } " to " b { (bytes(contraction.bytes_after)) }
                     ", once they are folded and share memory. The caller's arrays exist anyway."
                 },
                 Err(refusal) => (self.missing(refusal)),
@@ -187,12 +183,12 @@ impl Study {
             @if pictures.is_empty() { p.hint { "No array has two dimensions." } }
             div.gallery {
                 @for (id, picture) in pictures {
-                    @let ([rows, columns], block) = (picture.extents.map(|own| grouped(own.unsigned_abs())), picture.block);
-                    @let own = &self.answer.storage.variables[id.0];
+                    @let ([rows, columns], block) = (picture.extents.map(|extent| grouped(extent.unsigned_abs())), picture.block);
+                    @let live = &self.answer.storage.variables[id.0];
                     figure {
                         svg viewBox={ "0 0 " (picture.pixels[0].len()) " " (picture.pixels.len()) } preserveAspectRatio="none" role="img" shape-rendering="crispEdges" { path d=(runs(picture)) {} }
                         figcaption {
-                            code { (self.kernel[*id].name) } ": " (bounded(grouped(own.peak), &own.precision)) " of " (rows) " × " (columns)
+                            code { (self.kernel[*id].name) } ": " (bounded(grouped(live.peak), &live.precision)) " of " (rows) " × " (columns)
                             @if block != [1, 1] { br; span.hint { "dark if any of " (block[0]) " × " (block[1]) " is live" } }
                         }
                     }
@@ -211,7 +207,7 @@ impl Study {
             } @else {
                 p {
                     code { "highwater explore --contract" } " brings the temporaries "
-                    @if let Ok(contraction) = &self.contraction { "from " b { (bytes(contraction.plan.bytes_after)) } " " }
+                    @if let Ok(contraction) = &self.contraction { "from " b { (bytes(contraction.bytes_after)) } " " }
                     "to " b { (bytes(found.owned_bytes)) } ", by these steps:"
                 }
                 p { code { (steps.join("; ")) } }
@@ -220,24 +216,23 @@ impl Study {
         }
     }
 
-    fn foldings(&self, surveys: &[ArraySurvey]) -> Markup {
+    fn foldings(&self, arrays: &[map::Array]) -> Markup {
         html! {
-            @if surveys.is_empty() { p.hint { "The kernel has no array to map." } }
-            @for survey in surveys {
-                @let least = survey.foldings.iter().flat_map(|all| &all.each).min_by_key(|own| own.cells);
-                details open[surveys.len() <= 3] {
+            @if arrays.is_empty() { p.hint { "The kernel has no array to map." } }
+            @for array in arrays {
+                details open[arrays.len() <= 3] {
                     summary {
-                        code { (self.kernel[survey.variable].name) }
-                        @if let Some(least) = least { ": " (counted(least.cells.unsigned_abs(), "cell")) " under " (least.model.name()) }
+                        code { (array.name) }
+                        @if let Some(best) = array.best { ": " (counted(array.models[best].cells.unsigned_abs(), "cell")) " under " (best) }
                     }
-                    @match &survey.foldings {
-                        Ok(all) => table {
+                    @match &array.obstacle {
+                        None => table {
                             tr { th { "model" } th.figure { "cells" } th { "cell of element [i0][i1]..." } }
-                            @for own in &all.each {
-                                tr { td { (own.model.name()) } td.figure { (grouped(own.cells.unsigned_abs())) } td { code { (cell_number(&own.mapping, &survey.bounds)) } } }
+                            @for (model, mapping) in array.each_mapping() {
+                                tr { td { (model) } td.figure { (grouped(mapping.cells.unsigned_abs())) } td { code { (mapping.index) } } }
                             }
                         },
-                        Err(obstacle) => p.hint { "No mapping: " (self.located(obstacle)) },
+                        Some(obstacle) => p.hint { "No mapping: " (self.located(obstacle)) },
                     }
                 }
             }
@@ -278,7 +273,7 @@ pub(super) fn comparison(first: &Study, second: &Study) -> Markup {
                 std::cmp::Ordering::Equal => "none".to_owned(),
                 std::cmp::Ordering::Greater => format!("+{}", bytes(new - old)),
             });
-        html! { tr { td { (title) } @for own in [old.map(|own| own.1), new.map(|own| own.1), change] { td.figure { (own.as_deref().unwrap_or("–")) } } } }
+        html! { tr { td { (title) } @for text in [old.map(|(_, text)| text), new.map(|(_, text)| text), change] { td.figure { (text.as_deref().unwrap_or("–")) } } } }
     };
     html! {
         h2 { "Side by side" }
@@ -289,7 +284,7 @@ pub(super) fn comparison(first: &Study, second: &Study) -> Markup {
                 Some((peak.value, bounded(bytes(peak.value), &peak.precision)))
             }))
             (row(html! { b { "temporaries as declared" } }, &|study| Some(in_bytes(study.contraction.as_ref().ok()?.bytes_before))))
-            (row(html! { b { "temporaries once folded" } }, &|study| Some(in_bytes(study.contraction.as_ref().ok()?.plan.bytes_after))))
+            (row(html! { b { "temporaries once folded" } }, &|study| Some(in_bytes(study.contraction.as_ref().ok()?.bytes_after))))
             (row(html! { b { "temporaries once reordered too" } }, &|study| Some(in_bytes(study.exploration.as_ref().ok()?.owned_bytes))))
             @for name in names {
                 (row(html! { "live in " code { (name) } }, &|study| {

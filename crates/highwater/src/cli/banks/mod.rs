@@ -1,0 +1,135 @@
+//! `highwater banks`.
+
+mod text;
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::Verdict;
+use super::files::{self, Content};
+use super::input::KernelArguments;
+use super::rewrite::OutputArguments;
+use crate::Error;
+use crate::banks::{self, Cache, Memory, Options};
+use crate::units::parse_size;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    kernel: KernelArguments,
+    #[command(flatten)]
+    output: OutputArguments,
+    /// How loops and layouts are chosen.
+    #[arg(long, value_enum, default_value_t)]
+    strategy: Strategy,
+    /// Also try the same capacity as 2, 4, ... 64 banks.
+    #[arg(long)]
+    sweep: bool,
+    /// Also print each bank's energy, the idle times, and every constraint that is not met.
+    #[arg(long)]
+    details: bool,
+    /// Draw each bank's modes over time, before and after.
+    #[arg(long, value_name = "FILE.svg")]
+    timeline: Option<PathBuf>,
+    #[command(flatten)]
+    memory: MemoryArguments,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Strategy {
+    /// Loops and layouts from the constraints of bank locality.
+    Locality,
+    /// Layouts alone, for the loops as they are.
+    LayoutOnly,
+    /// The cheapest of many simulated candidates, never worse than the kernel as written.
+    #[default]
+    Best,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Memory")]
+struct MemoryArguments {
+    /// Read the banks, their modes and the cache from a file. The flags below take precedence.
+    #[arg(long = "memory", value_name = "FILE.toml")]
+    description: Option<PathBuf>,
+    /// The number of banks [default: 8].
+    #[arg(long, value_name = "N")]
+    banks: Option<u32>,
+    /// The size of each, or `fit` for the least power of two that holds the arrays [default: 8MiB].
+    #[arg(long, value_name = "SIZE|fit", value_parser = BankSize::parse)]
+    bank_size: Option<BankSize>,
+    /// When a sleeping bank starts to wake [default: early].
+    #[arg(long, value_enum)]
+    waking: Option<Waking>,
+    /// Put a cache of this size before the banks, by default with 2 ways and lines of 32 bytes.
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    cache: Option<u64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Waking {
+    /// In time for its next access.
+    Early,
+    /// At its next access, which stalls.
+    OnDemand,
+}
+
+/// `None` is `fit`.
+#[derive(Clone, Copy)]
+struct BankSize(Option<u64>);
+
+impl BankSize {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self((text != "fit").then(|| parse_size(text)).transpose()?))
+    }
+}
+
+impl MemoryArguments {
+    fn read(&self) -> crate::Result<Memory> {
+        files::protect(self.description.clone());
+        let mut memory =
+            self.description.as_deref().map(banks::read_memory).transpose()?.unwrap_or_default();
+        memory.banks = self.banks.unwrap_or(memory.banks);
+        memory.bank_bytes = self.bank_size.map_or(memory.bank_bytes, |size| size.0);
+        memory.waking = self.waking.map_or(memory.waking, Waking::chosen);
+        if let Some(bytes) = self.cache {
+            memory.cache.get_or_insert(Cache::new(bytes)).bytes = bytes;
+        }
+        memory.validate().map_err(|refusal| Error::plain(refusal.to_string()))?;
+        Ok(memory)
+    }
+}
+
+impl Waking {
+    fn chosen(self) -> banks::Waking {
+        match self {
+            Self::Early => banks::Waking::Early,
+            Self::OnDemand => banks::Waking::OnDemand,
+        }
+    }
+}
+
+pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
+    let Arguments { kernel, output, timeline, .. } = arguments;
+    let strategy = match arguments.strategy {
+        Strategy::Locality => banks::Strategy::Locality,
+        Strategy::LayoutOnly => banks::Strategy::LayoutOnly,
+        Strategy::Best => banks::Strategy::Best,
+    };
+    let options = Options {
+        memory: arguments.memory.read()?,
+        strategy,
+        sweep: arguments.sweep,
+        timeline: timeline.is_some(),
+        output: output.wanted(),
+    };
+    let outcome = kernel.run(|source, budget| crate::banks(source, &options, budget))?;
+    if let Some((path, drawing)) = timeline.as_ref().zip(outcome.timeline.clone()) {
+        files::stage(path, Content::Illustration, drawing.into_bytes())?;
+    }
+    output.deliver(kernel, &outcome, outcome.rewrite.as_ref(), || {
+        text::render(&outcome, &options, arguments.details)
+    })?;
+    Ok(Verdict::Done)
+}

@@ -1,0 +1,128 @@
+//! `highwater contract`, and the flags and the table of folding.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use highwater_model::Kernel;
+
+use super::Verdict;
+use super::input::KernelArguments;
+use super::output::table;
+use super::rewrite::OutputArguments;
+use crate::contract::{Addressing, Contraction, Folding, Model, Options, Quality, Temporary};
+use crate::figures::bounded;
+use crate::quote::Sources;
+use crate::units::{bytes, counted, grouped};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    kernel: KernelArguments,
+    #[command(flatten)]
+    output: OutputArguments,
+    #[command(flatten)]
+    folding: FoldingArguments,
+}
+
+#[derive(Args)]
+pub struct FoldingArguments {
+    /// The family of mappings. The default is the smallest for each array.
+    #[arg(long, value_parser = models())]
+    model: Option<Model>,
+    /// Give each array memory of its own.
+    #[arg(long)]
+    no_share: bool,
+    /// What an address may cost.
+    #[arg(long, value_enum, default_value_t)]
+    addressing: Cost,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Cost {
+    /// Any modulus, by `%`.
+    #[default]
+    LeastMemory,
+    /// Moduli that are rounded up, by masks.
+    PowersOfTwo,
+    /// Any modulus, by counters that wrap.
+    Counters,
+}
+
+fn models() -> impl TypedValueParser<Value = Model> {
+    let named = |name: String| {
+        Model::ALL.into_iter().find(|model| model.name() == name).ok_or("no such model")
+    };
+    PossibleValuesParser::new(Model::ALL.map(Model::name)).try_map(named)
+}
+
+impl FoldingArguments {
+    pub fn options(&self) -> Folding {
+        let mut options = Folding::default();
+        (options.model, options.share) = (self.model, !self.no_share);
+        options.addressing = match self.addressing {
+            Cost::LeastMemory => Addressing::LeastMemory,
+            Cost::PowersOfTwo => Addressing::PowersOfTwo,
+            Cost::Counters => Addressing::Counters,
+        };
+        options
+    }
+}
+
+pub fn run(Arguments { kernel, output, folding }: &Arguments) -> crate::Result<Verdict> {
+    let options = Options { folding: folding.options(), output: output.wanted() };
+    let outcome = kernel.run(|source, budget| crate::contract(source, &options, budget))?;
+    output.deliver(kernel, &outcome, Some(&outcome.rewrite), || {
+        text(&outcome.kernel, &outcome.contraction)
+    })?;
+    Ok(Verdict::Done)
+}
+
+pub fn text(kernel: &Kernel, contraction: &Contraction) -> String {
+    let Contraction { bytes_before, bytes_after, temporaries, arenas } = contraction;
+    if temporaries.is_empty() {
+        return format!(
+            "{} has no temporaries. --temp names arrays that nobody looks at afterwards.\n",
+            kernel.name
+        );
+    }
+    let (before, after) = (counted(*bytes_before, "byte"), counted(*bytes_after, "byte"));
+    let mut text = format!("{}: its temporaries go from {before} to {after}\n\n", kernel.name);
+    let mut rows: Vec<_> = temporaries.iter().map(row).collect();
+    let arenas = arenas
+        .iter()
+        .zip(1..)
+        .map(|(size, number)| (format!("arena {number}"), size.unsigned_abs()));
+    for (title, size) in arenas.chain([("in all".to_owned(), *bytes_after)]) {
+        rows.push([vec![title], vec![String::new(); 4], vec![bytes(size)]].concat());
+    }
+    text += &table(&["variable", "mapping", "cells", "declared", "live", "allocated"], 2, rows);
+    let sources = Sources::new(&kernel.files);
+    for Temporary { name, obstacle, quality, .. } in temporaries {
+        if let Some(obstacle) = obstacle {
+            let place = sources.location(obstacle.span).map(|place| format!(" ({place})"));
+            text += &format!("{name} stays as written: {obstacle}{}.\n", place.unwrap_or_default());
+        } else if let Some(Quality::StoppedEarly { at_least }) = quality {
+            let least = grouped(at_least.unsigned_abs());
+            text += &format!(
+                "The search for {name}'s lattice stopped early; none has under {least} cells.\n"
+            );
+        }
+    }
+    text
+}
+
+fn row(entry: &Temporary) -> Vec<String> {
+    let size = |elements: u128| bytes(elements.saturating_mul(entry.element_bytes.into()));
+    let mapping = if entry.is_moved { entry.model.unwrap_or("overlapped") } else { "as written" };
+    let cells = match entry.rows.as_str() {
+        "" => grouped(entry.cells),
+        rows => format!("{} ({rows})", grouped(entry.cells)),
+    };
+    vec![
+        entry.name.clone(),
+        mapping.to_owned(),
+        cells,
+        size(entry.declared_elements),
+        entry.peak_elements.map_or("?".into(), |peak| bounded(size(peak), entry.peak_precision)),
+        entry.arena.map_or_else(|| size(entry.cells), |arena| format!("in arena {}", arena + 1)),
+    ]
+}
