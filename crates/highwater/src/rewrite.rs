@@ -92,7 +92,8 @@ impl Rewrite {
             input.warnings.extend(new.warnings);
             (new.text, new.before, new.after)
         };
-        let testbench = |reached| highwater_emit::testbench(original, &rewritten, &reached);
+        let testbench =
+            |reached: Vec<u128>| highwater_emit::testbench(original, &rewritten, &reached);
         let testbench = output.testbench.then(|| testbench(highwater_replay::reach(kernel)?));
         Ok(Self {
             c: output.c.then_some(text),
@@ -173,7 +174,9 @@ impl Reordered {
         let (before, (after, emitted, folded)) = (before.transpose()?, finished?);
         let (contraction, warnings) = folded.unzip();
         // Where C is written, each pragma that is dropped has a warning from the printer.
-        input.warnings.extend(lost_mark(kernel, reordered).filter(|_| !finishing.output.is_wanted()));
+        input
+            .warnings
+            .extend(lost_mark(kernel, reordered).filter(|_| !finishing.output.is_wanted()));
         input.warnings.extend(warnings.into_iter().flatten());
         let rewrite = Rewrite::new(input, emitted, finishing.output)?;
         Ok(Self { before: before.unwrap_or_else(|| after.clone()), after, contraction, rewrite })
