@@ -189,7 +189,7 @@ impl Draft {
 
         let mut opening = printer.page.blank();
         checks::at_run_time(kernel, &mut opening);
-        mention_unused(kernel, &printer.page.text, &mut opening);
+        mention_unused(original.kernel, &printer, &mut opening);
         printer.page.insert(first_statement, opening);
 
         // Braces keep new names from the rest of the function, unless it needs one of them.
@@ -209,9 +209,18 @@ impl Draft {
     }
 }
 
-/// Keeps compilers from warning of what the old text named and `text` does not.
-fn mention_unused(kernel: &Kernel, text: &[u8], page: &mut Page<'_>) {
-    let used: HashSet<_> = lex::code_words(text).collect();
+/// Keeps compilers from warning of what the old text named and the new one does not, or only sets.
+fn mention_unused(original: &Kernel, printer: &Printer<'_>, page: &mut Page<'_>) {
+    let (kernel, Usage { accessed, read, .. }) = (printer.names.kernel, &printer.usage);
+    let mut used: HashSet<_> = lex::code_words(&printer.page.text).collect();
+    let was_read = Usage::of(original).read;
+    for (id, variable) in kernel.each_variable() {
+        let object = Object::Variable(id);
+        let is_only_set = accessed.contains(&object) && !read.contains(&object);
+        if is_only_set && was_read.contains(&object) && names::is_declared_outside(variable) {
+            names::root(variable).into_iter().for_each(|name| _ = used.remove(name));
+        }
+    }
     let withdrawn = kernel.variables.iter().filter(|variable| {
         matches!(variable.declaration.as_ref().map(|it| &it.site), Some(Site::Exclusive { .. }))
     });

@@ -55,7 +55,8 @@ impl Program<'_> {
             }
         }
         body.extend(self.passive(passed..self.kernel.body.len(), &residences));
-        if body != self.kernel.body {
+        let is_new = body != self.kernel.body;
+        if is_new {
             self.require_free_order()?;
             body.retain(|it| self.kernel.pragma(it).is_none_or(|it| !it.speaks_of_dependences()));
             if self.parameters.is_empty() {
@@ -63,6 +64,7 @@ impl Program<'_> {
             }
         }
         kernel.body = body;
+        self.last_values.restore(&mut kernel, is_new);
         kernel.validate_rewritten()?;
         Ok(kernel)
     }
@@ -135,7 +137,7 @@ impl Program<'_> {
 }
 
 impl Instruction<'_> {
-    /// Fails if code after the kernel looks at the last value of one of its iterators.
+    /// Fails if code after the kernel reads one of its iterators, whose last value is no constant.
     pub fn require_movable(&self, kernel: &Kernel) -> Result<(), Refusal> {
         match self.iterators.iter().map(|&own| &kernel[own]).find(|own| own.visible_after) {
             Some(own) => Err(refusal(

@@ -65,7 +65,7 @@ pub fn find<'c>(
     }
     let mut program = Program::new(context, kernel, Sizes::Values)?;
     program.require_free_order()?;
-    program.statements().iter().try_for_each(|statement| statement.require_movable(kernel))?;
+    program.statements().iter().try_for_each(|it| it.require_movable(program.kernel()))?;
     program.privatize_scalars()?;
     let (program, bands) = match &options.schedule {
         Some(text) => given(program, text, options)?,

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use highwater_model::pragma::Pragma;
 use highwater_model::{
-    ControlId, Declaration, Expr, ExprKind, Kernel, Place, Scope, Site, SizeId, Span, Statement,
+    Declaration, Expr, ExprKind, Kernel, Place, Scope, Site, SizeId, Span, Statement,
     StatementKind, Type, VariableId,
 };
 
@@ -31,6 +31,8 @@ impl Function {
         function.body.surroundings.mentions.clear();
         function.body.surroundings.hiding.clear();
         function.body.surroundings.assumptions.clear();
+        // A result that is a control scalar comes back through its address.
+        function.body.surroundings.result.take_if(|result| result.place().is_none());
         if !keeps_spelling {
             function.write_out();
         }
@@ -147,7 +149,13 @@ impl Function {
     }
 
     fn pass_controls(&mut self, names: &mut Names) {
-        for id in (0..self.body.controls.len()).map(ControlId) {
+        let mut set = BTreeSet::new();
+        self.body.walk(|statement| match &statement.kind {
+            StatementKind::For(header) => _ = set.insert(header.iterator),
+            StatementKind::Set(id, _) => _ = set.insert(*id),
+            _ => {}
+        });
+        for id in set {
             let control = self.body[id].clone();
             self.body[id].declared_outside = control.visible_after;
             if control.declared_outside {

@@ -16,6 +16,7 @@ use highwater_model::{
 };
 use highwater_polyhedral::{Context, Dimensions, Lifetimes, Map, Schedule, Set};
 
+use super::last_values::LastValues;
 use super::{Instruction, Program, Reference, Sizes, prepare};
 use crate::pragmas::{self, Facts};
 use crate::tree::{Leaf, Loop, Node};
@@ -37,7 +38,8 @@ impl<'c> Program<'c> {
             .each_variable()
             .filter(|(id, own)| own.extents.len() > 1 && !lifetimes.is_in_bounds(*id));
         let flattened: Vec<_> = flattened.map(|(id, _)| id).collect();
-        let kernel = prepare::prepared(kernel)?;
+        let mut kernel = prepare::prepared(kernel)?;
+        let last_values = LastValues::take(&mut kernel);
         let mut probe = kernel.clone();
         for size in probe.sizes.iter_mut().filter(|size| sizes == Sizes::Names && !size.pinned) {
             size.value = None;
@@ -97,6 +99,7 @@ impl<'c> Program<'c> {
             expanded,
             dependences,
             flattened,
+            last_values,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! A kernel as statements with sets of runs, and a tree that orders them.
 
 mod extract;
+mod last_values;
 pub(crate) mod prepare;
 
 use std::cell::OnceCell;
@@ -46,6 +47,7 @@ pub struct Program<'c> {
     pub(crate) flattened: Vec<VariableId>,
     /// What the pragmas need of each variable that the kernel was written with.
     pub(crate) holds: Rc<Vec<highwater_model::pragma::Hold>>,
+    pub(crate) last_values: last_values::LastValues,
 }
 
 /// What a transformation moves as a whole: an operation, or a statement whose control depends on
@@ -145,6 +147,12 @@ impl<'c> Program<'c> {
     /// The kernel that its statements are from.
     pub fn kernel(&self) -> &Kernel {
         &self.kernel
+    }
+
+    /// Ends `kernel`, which has new loops for these statements, with an assignment to each iterator
+    /// that later code reads.
+    pub fn restore_iterators(&self, kernel: &mut Kernel) {
+        self.last_values.restore(kernel, true);
     }
 
     /// The sizes that are parameters.

@@ -202,6 +202,7 @@ impl Tiler<'_> {
             body.extend(self.scan(&mut kernel, &mut tile)?);
         }
         kernel.body = body;
+        self.program.restore_iterators(&mut kernel);
         kernel.pin_sizes();
         kernel.validate_rewritten()?;
         Ok(kernel)
