@@ -113,7 +113,7 @@ impl Names<'_> {
     }
 
     /// Two operands that C brings to their common type.
-    fn balanced(&self, left: &Expr, right: &Expr) -> [Text; 2] {
+    fn balanced(&self, left: &Expr, right: &Expr, is_compared: bool) -> [Text; 2] {
         let common = left.ty.common(right.ty);
         let is_right = |choice: &[bool; 2]| {
             let types = [(left, choice[0]), (right, choice[1])].map(|(expr, is_bare)| {
@@ -124,8 +124,22 @@ impl Names<'_> {
         };
         let choice = [[true, true], [false, true], [true, false]].into_iter().find(is_right);
         let choice = choice.unwrap_or_default();
-        [(left, choice[0]), (right, choice[1])]
-            .map(|(expr, is_bare)| self.operand(Operand { expr, is_bare }))
+        let mut texts = [(left, choice[0]), (right, choice[1])]
+            .map(|(expr, is_bare)| self.operand(Operand { expr, is_bare }));
+        // They may be constants of two enumerations, of which compilers warn.
+        let is_new_size = |it: &Expr| {
+            matches!(it.kind, ExprKind::Size(id) if self.kernel[id].compile_time)
+                && !it.span.is_known()
+        };
+        if self.is_in_users_file
+            && is_new_size(left)
+            && is_new_size(right)
+            && left.ty == Type::INT
+            && is_compared
+        {
+            texts[0] = Text(format!("(int){}", texts[0].0), Level::Prefix);
+        }
+        texts
     }
 
     fn text(&self, expr: &Expr) -> Text {
@@ -149,12 +163,19 @@ impl Names<'_> {
                 let level = if inner.0.starts_with('-') { Level::Primary } else { Level::Prefix };
                 Text(format!("{}{}", op.symbol(), inner.at_least(level)), Level::Prefix)
             }
-            ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
+            ExprKind::Binary(op, left, right) => match self.foregone(expr) {
+                Some(holds) => Text(u8::from(holds).to_string(), Level::Primary),
+                None => self.binary(*op, left, right),
+            },
+            ExprKind::Select(condition, then, otherwise) if self.foregone(condition).is_some() => {
+                self.text(if self.foregone(condition) == Some(true) { then } else { otherwise })
+            }
             ExprKind::Select(condition, then, otherwise) => {
                 let condition = self.truth(condition);
                 let level = if condition.1 > Level::Comparison { Level::Prefix } else { Level::Or };
-                let [then, otherwise] =
-                    self.balanced(then, otherwise).map(|arm| arm.at_least(Level::Conditional));
+                let [then, otherwise] = self
+                    .balanced(then, otherwise, true)
+                    .map(|arm| arm.at_least(Level::Conditional));
                 let condition = condition.at_least(level);
                 Text(format!("{condition} ? {then} : {otherwise}"), Level::Conditional)
             }
@@ -195,6 +216,43 @@ impl Names<'_> {
         }
     }
 
+    /// The result of a comparison from a macro, if the type of an element decides it. Compilers
+    /// warn of such a one only once it is written out.
+    fn foregone(&self, expr: &Expr) -> Option<bool> {
+        use BinaryOp::{Greater, GreaterEqual, Less, LessEqual};
+        let ExprKind::Binary(op @ (Less | LessEqual | Greater | GreaterEqual), left, right) =
+            &expr.kind
+        else {
+            return None;
+        };
+        let is_from_macro = expr.span.is_known()
+            && (right.span == expr.span
+                || left.span == expr.span
+                || expr.span.start + 1 < left.span.start);
+        let ends = |operand: &Expr| {
+            let bare = match &operand.kind {
+                ExprKind::Cast { operand: bare, written: None } if self.keeps_value(operand) => {
+                    bare
+                }
+                _ => operand,
+            };
+            if let ExprKind::Load(place) = &bare.kind {
+                let variable = &self.kernel[place.variable];
+                let has_effect = bare.any(&mut |part| !part.same_as(part));
+                let is_plain = !has_effect
+                    && !variable.is_volatile()
+                    && variable.attributes.target_type.is_none();
+                return bare.ty.range().filter(|_| is_plain);
+            }
+            let is_literal = !operand.any(&mut |part| matches!(part.kind, ExprKind::Size(_)));
+            operand.constant(self.kernel).filter(|_| is_literal).map(|value| (value, value))
+        };
+        let (left, right) = is_from_macro.then(|| ends(left).zip(ends(right)))??;
+        let least = op.apply(left.0, right.1, Type::INT)?;
+        let is_element = left.0 < left.1 || right.0 < right.1;
+        (is_element && least == op.apply(left.1, right.0, Type::INT)?).then_some(least != 0)
+    }
+
     /// The function may have no prototype, so only the default promotions are left out.
     fn argument(&self, expr: &Expr) -> String {
         let promoted = match self.bare_type(expr) {
@@ -226,7 +284,7 @@ impl Names<'_> {
             Op::Comma => [self.text(left), self.text(right)],
             Op::And | Op::Or => [self.truth(left), self.truth(right)],
             Op::ShiftLeft | Op::ShiftRight => [self.promoted(left), self.same_value(right)],
-            _ => self.balanced(left, right),
+            _ => self.balanced(left, right, op.is_comparison()),
         };
         let (level, operands) = match op {
             Op::Comma => (Level::Comma, Level::Assignment),

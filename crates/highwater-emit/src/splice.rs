@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use highwater_model::{
-    Cause, ControlId, Diagnostic, Kernel, Refusal, Site, Span, Surroundings, VariableId,
+    Cause, ControlId, Diagnostic, Kernel, Refusal, Scope, Site, Span, Surroundings, VariableId,
 };
 
 use crate::body::Printer;
@@ -189,7 +189,7 @@ impl Draft {
 
         let mut opening = printer.page.blank();
         checks::at_run_time(kernel, &mut opening);
-        mention_unused(original.kernel, &printer, &mut opening);
+        mention_unused(original, &printer, &mut opening);
         printer.page.insert(first_statement, opening);
 
         // Braces keep new names from the rest of the function, unless it needs one of them.
@@ -210,21 +210,30 @@ impl Draft {
 }
 
 /// Keeps compilers from warning of what the old text named and the new one does not, or only sets.
-fn mention_unused(original: &Kernel, printer: &Printer<'_>, page: &mut Page<'_>) {
+fn mention_unused(original: Original<'_>, printer: &Printer<'_>, page: &mut Page<'_>) {
     let (kernel, Usage { accessed, read, .. }) = (printer.names.kernel, &printer.usage);
     let mut used: HashSet<_> = lex::code_words(&printer.page.text).collect();
-    let was_read = Usage::of(original).read;
-    for (id, variable) in kernel.each_variable() {
-        let object = Object::Variable(id);
-        let is_only_set = accessed.contains(&object) && !read.contains(&object);
-        if is_only_set && was_read.contains(&object) && names::is_declared_outside(variable) {
-            names::root(variable).into_iter().for_each(|name| _ = used.remove(name));
+    let was_read = Usage::of(original.kernel).read;
+    let rest = original.source.get(original.kernel.span.end as usize..).unwrap_or_default();
+    let later: HashSet<_> = lex::code_words(rest).collect();
+    for &object in accessed.difference(read) {
+        let can_warn = match object {
+            Object::Variable(id) if kernel[id].scope == Scope::Parameter => {
+                kernel[id].extents.is_empty()
+            }
+            Object::Variable(id) => kernel[id].scope != Scope::Global,
+            Object::Control(_) => true,
+        };
+        let name = printer.names.first_word(object);
+        if can_warn && (was_read.contains(&object) || !later.contains(name)) {
+            used.remove(name);
         }
     }
-    let withdrawn = kernel.variables.iter().filter(|variable| {
+    let withdrawn = kernel.each_variable().filter(|&(id, variable)| {
         matches!(variable.declaration.as_ref().map(|it| &it.site), Some(Site::Exclusive { .. }))
+            && !(variable.is_as_declared() && accessed.contains(&Object::Variable(id)))
     });
-    let withdrawn: HashSet<_> = withdrawn.filter_map(names::root).collect();
+    let withdrawn: HashSet<_> = withdrawn.filter_map(|(_, it)| names::root(it)).collect();
     let is_unused =
         |name: &&String| !used.contains(name.as_str()) && !withdrawn.contains(name.as_str());
     let unused = kernel.surroundings.mentions.iter().filter(is_unused);

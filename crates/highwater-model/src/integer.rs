@@ -252,6 +252,9 @@ impl Integer {
     /// `self ? then : otherwise`.
     #[must_use]
     pub fn select(self, then: Self, otherwise: Self) -> Self {
+        if let Some(value) = self.literal() {
+            return if value != 0 { then } else { otherwise };
+        }
         let (ty, range) =
             (wider(then.expr.ty, otherwise.expr.ty), then.range.hull(otherwise.range));
         let [then, otherwise] = [then, otherwise].map(|arm| Box::new(cast(arm.expr, ty, false)));

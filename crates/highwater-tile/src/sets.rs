@@ -82,6 +82,10 @@ pub fn of_band<'c>(
         .each_variable()
         .filter(|(id, own)| band.depth > 0 && !own.extents.is_empty() && !private.contains(id))
     {
+        // Each access to it is an effect, so it stays where it is.
+        if variable.is_volatile() {
+            continue;
+        }
         let reference =
             |item: &Item<'c>| program.statements()[item.band.statement].reference(Some(id));
         let users: Vec<_> =
@@ -97,9 +101,7 @@ pub fn of_band<'c>(
                     obstacle.or(is_addressed.then_some("a function with no body gets its address"));
             });
         }
-        let obstacle = obstacle
-            .or(variable.is_volatile().then_some("it is volatile"))
-            .or(governed.contains(&id).then_some("a directive names it"));
+        let obstacle = obstacle.or(governed.contains(&id).then_some("a directive names it"));
         if let Some(why) = obstacle.filter(|_| !users.is_empty()) {
             return Err(unsupported(
                 format!("`{}` cannot have a local buffer: {why}", variable.name),

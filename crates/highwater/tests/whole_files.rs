@@ -9,7 +9,6 @@ const FILES: u64 = 240;
 
 /// Each file takes one command, in turn. `cargo xtask files` gives each all six.
 #[test]
-#[ignore = "some rewrites of these files are still wrong"]
 fn no_rewrite_is_wrong_and_few_are_refused() {
     let trial = Trial::new(Path::new(env!("CARGO_BIN_EXE_highwater"))).unwrap();
     let judge = |seed: u64| {

@@ -182,7 +182,9 @@ impl Function {
         by_address: bool,
         names: &mut Names,
     ) -> (String, String) {
-        let name = if is_identifier(old) { old.to_owned() } else { names.claim(old) };
+        let is_free =
+            is_identifier(old) && self.body.surroundings.mentions.iter().all(|it| it != old);
+        let name = if is_free { old.to_owned() } else { names.claim(old) };
         if by_address || name != old {
             self.changed.extend(words(old).map(str::to_owned));
         }

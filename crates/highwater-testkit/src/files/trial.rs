@@ -68,9 +68,10 @@ impl Rewriter {
                 let apply = |step: &str| {
                     words(format!("{contract} --apply")).into_iter().chain([step.into()]).collect()
                 };
-                [named, &steps[0], &steps[1], "strip-mine L1 3"].map(apply)
-                    [(file.seed % 2) as usize..]
-                    .to_vec()
+                // A loop under a directive cannot be named, so the last attempts try some others.
+                let always_legal = ["strip-mine L1 3", "strip-mine L2 3", "strip-mine L3 3"];
+                let steps = [named, &steps[0], &steps[1]].into_iter().chain(always_legal);
+                steps.skip(file.seed as usize % 2).map(apply).collect()
             }
             Self::Explore => {
                 vec![words(format!(
@@ -173,7 +174,15 @@ impl Hearing<'_> {
         let mut reason = String::new();
         for options in rewriter.attempts(self.file) {
             let start = [rewriter.name(), "old.c", "-o", "new.c"].map(String::from);
-            let words = [&start[..], &self.file.flags, &options].concat();
+            let mut words = [&start[..], &self.file.flags, &options].concat();
+            // Tiles take no streams, which the user tells of with a flag.
+            if let Some(at) = words
+                .iter()
+                .position(|word| word == "--stream")
+                .filter(|_| rewriter == Rewriter::Tile)
+            {
+                words.drain(at..at + 2);
+            }
             let mut command = Command::new("sh");
             command.arg("-c").arg(format!("ulimit -t {MOST_SECONDS}; exec \"$@\"")).arg("sh");
             command.arg(&self.trial.binary).args(&words).current_dir(self.directory);
