@@ -195,7 +195,7 @@ impl Banks {
                 bytes * u64::from(count)
             );
             return Err(Refusal::new(Cause::Kernel, message, Span::default())
-                .with_help(format!("they fit in banks of {fit}  bytes"))
+                .with_help(format!("they fit in banks of {fit} bytes"))
                 .about(Setting::FittingBanks));
         }
         let doublings = (bytes as f64 / memory.reference_bytes.unwrap_or(bytes) as f64).log2();

@@ -273,7 +273,11 @@ impl Printer<'_> {
         let kernel = self.names.kernel;
         let (name, is_read_later) = match object {
             Object::Variable(id) if kernel[id].arena.is_some() => return,
-            Object::Variable(id) => (&self.names.paths[id.0][0], kernel[id].visible_after),
+            Object::Variable(id) => {
+                let is_read_later = kernel[id].visible_after
+                    && (!kernel[id].is_static() || names::is_exposed(kernel, &kernel[id]));
+                (&self.names.paths[id.0][0], is_read_later)
+            }
             Object::Control(id) => (&self.names.controls[id.0], kernel[id].visible_after),
         };
         if !self.usage.read.contains(&object) && !is_read_later {

@@ -64,6 +64,11 @@ impl Names<'_> {
         self.same_value(expr).at_least(Level::Primary)
     }
 
+    /// The same with all its conversions, so that the text has its type.
+    pub fn typed_primary(&self, expr: &Expr) -> String {
+        self.text(expr).at_least(Level::Primary)
+    }
+
     pub fn place(&self, place: &Place) -> String {
         let mut parts = self.paths[place.variable.0].iter();
         let mut text = parts.next().cloned().unwrap_or_default();
@@ -146,6 +151,9 @@ impl Names<'_> {
         if let Some(spelling) = self.spelling(expr) {
             return Text(spelling.to_owned(), Level::Primary);
         }
+        if let Some(text) = self.respelling(expr) {
+            return Text(text, Level::Primary);
+        }
         match &expr.kind {
             ExprKind::Int(value) => self.integer(*value, expr.ty),
             ExprKind::Literal(text) => Text(text.to_string(), Level::Primary),
@@ -163,13 +171,7 @@ impl Names<'_> {
                 let level = if inner.0.starts_with('-') { Level::Primary } else { Level::Prefix };
                 Text(format!("{}{}", op.symbol(), inner.at_least(level)), Level::Prefix)
             }
-            ExprKind::Binary(op, left, right) => match self.foregone(expr) {
-                Some(holds) => Text(u8::from(holds).to_string(), Level::Primary),
-                None => self.binary(*op, left, right),
-            },
-            ExprKind::Select(condition, then, otherwise) if self.foregone(condition).is_some() => {
-                self.text(if self.foregone(condition) == Some(true) { then } else { otherwise })
-            }
+            ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
             ExprKind::Select(condition, then, otherwise) => {
                 let condition = self.truth(condition);
                 let level = if condition.1 > Level::Comparison { Level::Prefix } else { Level::Or };
@@ -214,43 +216,6 @@ impl Names<'_> {
             }
             _ => Text(String::new(), Level::Primary),
         }
-    }
-
-    /// The result of a comparison from a macro, if the type of an element decides it. Compilers
-    /// warn of such a one only once it is written out.
-    fn foregone(&self, expr: &Expr) -> Option<bool> {
-        use BinaryOp::{Greater, GreaterEqual, Less, LessEqual};
-        let ExprKind::Binary(op @ (Less | LessEqual | Greater | GreaterEqual), left, right) =
-            &expr.kind
-        else {
-            return None;
-        };
-        let is_from_macro = expr.span.is_known()
-            && (right.span == expr.span
-                || left.span == expr.span
-                || expr.span.start + 1 < left.span.start);
-        let ends = |operand: &Expr| {
-            let bare = match &operand.kind {
-                ExprKind::Cast { operand: bare, written: None } if self.keeps_value(operand) => {
-                    bare
-                }
-                _ => operand,
-            };
-            if let ExprKind::Load(place) = &bare.kind {
-                let variable = &self.kernel[place.variable];
-                let has_effect = bare.any(&mut |part| !part.same_as(part));
-                let is_plain = !has_effect
-                    && !variable.is_volatile()
-                    && variable.attributes.target_type.is_none();
-                return bare.ty.range().filter(|_| is_plain);
-            }
-            let is_literal = !operand.any(&mut |part| matches!(part.kind, ExprKind::Size(_)));
-            operand.constant(self.kernel).filter(|_| is_literal).map(|value| (value, value))
-        };
-        let (left, right) = is_from_macro.then(|| ends(left).zip(ends(right)))??;
-        let least = op.apply(left.0, right.1, Type::INT)?;
-        let is_element = left.0 < left.1 || right.0 < right.1;
-        (is_element && least == op.apply(left.1, right.0, Type::INT)?).then_some(least != 0)
     }
 
     /// The function may have no prototype, so only the default promotions are left out.

@@ -24,6 +24,7 @@ mod checks;
 mod declarations;
 mod expression;
 mod lex;
+mod macros;
 mod names;
 mod page;
 mod pragmas;

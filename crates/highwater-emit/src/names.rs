@@ -1,11 +1,13 @@
 //! The C names of a kernel's variables and control scalars.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use highwater_model::pragma::{Meaning, Word};
 use highwater_model::{Control, ControlId, Expr, ExprKind, Kernel, Site, Span, Variable};
 
 use crate::lex;
+use crate::macros::MacroUses;
 use crate::scopes::Object;
 
 const KEYWORDS: &str = "auto break case char const continue default do double else enum extern \
@@ -22,6 +24,8 @@ pub struct Names<'k> {
     pub controls: Vec<String>,
     /// Whether the user's macros and typedefs are in sight.
     pub is_in_users_file: bool,
+    /// The uses of macros in the text that is replaced.
+    pub macro_uses: Option<Rc<MacroUses<'k>>>,
     taken: HashSet<String>,
     /// The names that meant something else in the user's text.
     changed: HashSet<&'k str>,
@@ -88,6 +92,7 @@ impl<'k> Names<'k> {
             paths: paths.collect(),
             controls: kernel.controls.iter().map(|control| control.name.clone()).collect(),
             is_in_users_file: true,
+            macro_uses: None,
             taken: HashSet::new(),
             changed: HashSet::new(),
         }
@@ -217,7 +222,11 @@ impl<'k> Names<'k> {
             }
             _ => false,
         });
-        let mut words = lex::words(spelling.as_bytes());
-        (!is_renamed && !words.any(|word| self.changed.contains(word))).then_some(spelling)
+        (!is_renamed && self.keeps_meaning(spelling)).then_some(spelling)
+    }
+
+    /// Whether no variable that `text` of the user's names has changed.
+    pub fn keeps_meaning(&self, text: &str) -> bool {
+        lex::words(text.as_bytes()).all(|word| !self.changed.contains(word))
     }
 }

@@ -8,6 +8,7 @@ use highwater_model::{
 };
 
 use crate::body::Printer;
+use crate::macros::MacroUses;
 use crate::names::{self, Names};
 use crate::page::{self, Page};
 use crate::scopes::{Object, Usage};
@@ -173,7 +174,9 @@ impl Draft {
     ) -> Result<Self, Refusal> {
         let page = Page::new(original.source, original.region()?);
         let page = if kernel.surroundings.preamble.is_empty() { page } else { page.blank() };
-        let mut printer = Printer::new(Names::new(kernel, true), page);
+        let mut names = Names::new(kernel, true);
+        names.macro_uses = Some(MacroUses::of(original.kernel).into());
+        let mut printer = Printer::new(names, page);
         (printer.original, printer.moved) = (Some(original.kernel), moved);
         let outer = kernel.each_variable().filter(|(_, it)| names::is_declared_outside(it));
         printer.declared.extend(outer.map(|(id, _)| Object::Variable(id)));

@@ -187,7 +187,7 @@ pub(crate) fn with_blocks(kernel: &Kernel) -> Kernel {
     let mut next_block = 0;
     kernel.walk(|statement| {
         if let StatementKind::Block(id, _) = statement.kind {
-            next_block = next_block.max(id.0 + 1);
+            next_block = next_block.max(id.0.checked_add(1).unwrap_or(0));
         }
     });
     let mut enclosed = kernel.clone();

@@ -50,6 +50,9 @@ pub struct Surroundings {
     /// Why the operations must keep their order, as when two arguments overlap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fixed_order: Option<Diagnostic>,
+    /// The uses of macros whose bodies name nothing, and whose arguments are not printed as written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub macro_uses: Vec<(Span, String)>,
 }
 
 /// Something that a compiler can check.

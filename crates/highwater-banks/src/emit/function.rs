@@ -66,6 +66,8 @@ impl Function {
             {
                 *written = plain.into();
             }
+            // The printer finds the use of a macro by its span.
+            expr.span = Span::default();
             true
         });
     }

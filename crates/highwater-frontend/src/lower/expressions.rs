@@ -11,6 +11,7 @@ use super::types::{CType, Shape};
 use super::{Fault, Lowering, Result, invalid, refuse};
 use crate::make;
 use crate::syntax::ast::{self, ExprKind as Syntax};
+use crate::text::Kind;
 
 #[derive(Clone)]
 pub enum Value {
@@ -37,10 +38,30 @@ impl<'a> Lowering<'_, 'a> {
             value = Value::Number(if is_as_written {
                 self.with_macro_names(number, syntax)
             } else {
+                self.note_closed_macro(&number, syntax, length);
                 number
             });
         }
         Ok(value)
+    }
+
+    /// Notes the use of a macro that makes `number`, if the macro's body names nothing. It then
+    /// means the same with other arguments, which the printer can put in.
+    fn note_closed_macro(&mut self, number: &Expr, syntax: &ast::Expr<'a>, statements: usize) {
+        let unit = self.outline.unit;
+        let is_closed = || {
+            unit.tokens[syntax.tokens.range()]
+                .iter()
+                .all(|it| it.is_written || it.kind != Kind::Word)
+        };
+        if matches!(syntax.kind, Syntax::Parenthesised(_))
+            && statements == self.out.len()
+            && let Some(text) = unit.spelling(syntax.tokens, self.region.tokens.end)
+            && text.ends_with(')')
+            && is_closed()
+        {
+            self.done.kernel.surroundings.macro_uses.push((number.span, text.to_owned()));
+        }
     }
 
     /// Keeps the names of the macros that expand to just `syntax`.
