@@ -8,6 +8,7 @@ mod corpus;
 mod estimator;
 mod files;
 mod mutate;
+mod released;
 mod rewrites;
 mod speed;
 mod validate;
@@ -30,6 +31,8 @@ enum Task {
     Files(files::Arguments),
     /// Plant faults in emitted C, and count those that `compare` catches.
     Mutate(mutate::Arguments),
+    /// Check the libraries' interfaces and the stored files against the last release.
+    Released(released::Arguments),
     /// Time the exact engine beside barvinok, and replay.
     Bench(bench::Arguments),
     /// Measure the time and the memory of every command, on irregular kernels or on our own output.
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Rewrites(arguments) => return rewrites::run(&arguments),
         Task::Files(arguments) => return files::run(&arguments),
         Task::Mutate(arguments) => return mutate::run(&arguments),
+        Task::Released(arguments) => return released::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments)?,
         Task::Speed(arguments) => return speed::run(&arguments),
         Task::Chain(arguments) => chain::run(&arguments),

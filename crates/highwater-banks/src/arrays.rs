@@ -3,7 +3,9 @@
 use highwater_math::{Error, Interval};
 use highwater_model::affine::{Access, AffineKernel};
 use highwater_model::skeleton::{AccessKind, DoubtKind};
-use highwater_model::{Cause, Diagnostic, Kernel, Refusal, Role, StatementKind, VariableId};
+use highwater_model::{
+    Cause, Diagnostic, Kernel, Refusal, Role, Scope, Site, StatementKind, Variable, VariableId,
+};
 use highwater_polyhedral::{Context, Schedule};
 
 /// All arrays together may take this many bytes, which keeps addresses far from overflow.
@@ -30,6 +32,29 @@ impl Array {
     }
 }
 
+/// Whether `variable` is an array of the banks. One that no copy could stand for is left where it
+/// is, if a function of its own can reach it there: a device's, a thread's, or scratch in a section.
+pub(crate) fn is_banked(variable: &Variable) -> bool {
+    let site = variable.declaration.as_ref().map(|declaration| &declaration.site);
+    let is_in_reach = variable.scope == Scope::Global
+        || matches!(site, Some(Site::Inside | Site::Kept { .. })) && !variable.visible_after;
+    !(variable.extents.is_empty() || is_in_reach && reason_to_stay(variable).is_some())
+}
+
+/// Why no copy can stand for `variable`.
+pub(crate) fn reason_to_stay(variable: &Variable) -> Option<&'static str> {
+    let (attributes, is_array) = (&variable.attributes, !variable.extents.is_empty());
+    let is_placed = attributes.section.is_some() || attributes.pragma.is_some();
+    if variable.is_volatile() {
+        Some("is volatile")
+    } else if is_array && attributes.is_per_thread() {
+        Some("has a copy for each thread")
+    } else {
+        (is_array && is_placed && !variable.visible_after && !variable.constant)
+            .then_some("must stay in its section")
+    }
+}
+
 /// The touched arrays in the kernel's order. It refuses a kernel whose trace depends on data, or
 /// that leaves an array.
 pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
@@ -41,7 +66,8 @@ pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
     let schedule = Schedule::new(&context, &view)?;
     let mut reached: Vec<[Option<Bounds>; 2]> = vec![[None, None]; kernel.variables.len()];
     for operation in schedule.operations() {
-        for access in operation.accesses.iter().filter(|access| !access.subscripts.is_empty()) {
+        for access in operation.accesses.iter().filter(|access| is_banked(&kernel[access.variable]))
+        {
             refuse_unknown_trace(access)?;
             let runs = operation.runs(access)?;
             let ranges = access.subscripts.iter().map(|index| runs.range(index));

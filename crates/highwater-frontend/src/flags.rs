@@ -1,6 +1,6 @@
 //! Applies the options that name parts of the kernel, and checks that each names something.
 
-use highwater_model::{Diagnostic, Span};
+use highwater_model::{Diagnostic, Setting, Span};
 
 use crate::Options;
 use crate::control::Classes;
@@ -25,64 +25,66 @@ fn listed<'n>(kind: &str, names: impl Iterator<Item = &'n String>) -> String {
 
 pub fn apply(lowered: &mut Lowered, classes: &Classes, options: &Options) {
     let Lowered { kernel, errors, object_names, used_params, .. } = lowered;
-    let mut refuse = |message: String, help: String| {
-        errors.push(Diagnostic::new(message, Span::default()).with_help(help))
+    let mut refuse = |message: String, help: String, setting: Option<Setting>| {
+        let mut fault = Diagnostic::new(message, Span::default()).with_help(help);
+        fault.setting = setting;
+        errors.push(fault);
     };
-    for (flag, given) in [("--temp", &options.temporaries), ("--stream", &options.streams)] {
+    let roles =
+        [(Setting::Temporaries, &options.temporaries), (Setting::Streams, &options.streams)];
+    for (setting, given) in roles {
         for name in given {
             let mut is_known = object_names.contains(name);
-            for variable in
-                kernel.variables.iter_mut().filter(|variable| names(name, &variable.name))
-            {
-                variable.visible_after &= flag != "--temp";
-                variable.streamed |= flag == "--stream";
+            for variable in kernel.variables.iter_mut().filter(|it| names(name, &it.name)) {
+                variable.visible_after &= setting != Setting::Temporaries;
+                variable.streamed |= setting == Setting::Streams;
                 is_known = true;
             }
             if !is_known {
-                let message = format!("`{flag} {name}` names no variable of `{}`", kernel.name);
                 refuse(
-                    message,
+                    format!("`{name}` names no variable of `{}`", kernel.name),
                     listed("variables", kernel.variables.iter().map(|variable| &variable.name)),
+                    Some(setting.clone()),
                 );
             }
         }
     }
     let run_time = || kernel.sizes.iter().filter(|size| !size.compile_time).map(|size| &size.name);
+    let parameter = |text: String| Some(Setting::Parameter(text.into()));
     for (name, value) in &options.params {
         if name.ends_with("[]") && !(1..1 << 62).contains(value) {
-            refuse(
-                format!("`--param {name}={value}` is no length"),
-                "give the number of elements".to_owned(),
-            );
+            let help = "give the number of elements".to_owned();
+            refuse(format!("{value} is no length"), help, parameter(format!("{name}=N")));
         } else if !(classes.named.contains(name)
             || used_params.contains(name)
             || lowered.integer_names.contains(name))
         {
-            let help = match kernel.sizes.iter().find(|size| size.name == *name) {
-                Some(size) if size.compile_time => format!(
-                    "`{name}` is fixed when the file is compiled: if it is a macro, set it with `-D {name}={value}`"
+            let (help, setting) = match kernel.sizes.iter().find(|size| size.name == *name) {
+                Some(size) if size.compile_time => (
+                    format!(
+                        "`{name}` is fixed when the file is compiled: if it is a macro, set it with `-D {name}={value}`"
+                    ),
+                    None,
                 ),
-                Some(_) => format!("`{name}` is a constant: change it in the file"),
-                None if name.ends_with("[]") => {
-                    "`--param 'p[]=N'` gives the length of what a pointer `p` reaches".to_owned()
-                }
-                None => listed("run-time sizes", run_time()),
+                Some(_) => (format!("`{name}` is a constant: change it in the file"), None),
+                None if name.ends_with("[]") => (
+                    "only what a pointer reaches takes a length".to_owned(),
+                    parameter("p[]=N".into()),
+                ),
+                None => (listed("run-time sizes", run_time()), parameter("NAME=VALUE".into())),
             };
-            refuse(
-                format!(
-                    "`--param {name}` names no integer or pointer that `{}` is given",
-                    kernel.name
-                ),
-                help,
-            );
+            let message =
+                format!("`{name}` names no integer or pointer that `{}` is given", kernel.name);
+            refuse(message, help, setting);
         }
     }
     for name in
         options.symbolic.iter().filter(|name| kernel.sizes.iter().all(|size| size.name != **name))
     {
         refuse(
-            format!("`--symbolic {name}` names no size of `{}`", kernel.name),
+            format!("`{name}` names no size of `{}`", kernel.name),
             listed("sizes", kernel.sizes.iter().map(|size| &size.name)),
+            Some(Setting::Symbolic),
         );
     }
 }

@@ -18,6 +18,7 @@ pub mod fixtures;
 mod generate;
 mod interleave;
 mod irregular;
+pub mod released;
 mod reorder;
 mod sample;
 mod shrink_kernel;

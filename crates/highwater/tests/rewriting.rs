@@ -111,11 +111,9 @@ fn a_model_is_read_back_from_both_forms() {
 }
 
 #[test]
-fn a_model_of_the_first_format_still_opens() {
-    assert_eq!(
-        report("analyze", &fixtures::path("saved/wavefront-1.json"), &[])["peak"]["elements"],
-        21
-    );
+fn what_the_release_stored_opens_and_what_it_printed_keeps_its_keys() {
+    let binary = Path::new(env!("CARGO_BIN_EXE_highwater"));
+    assert_eq!(highwater_testkit::released::faults(binary).unwrap(), [""; 0]);
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use highwater_mapping::{Addressing, Model, Options, Plan};
+use highwater_mapping::{Addressing, Model, Options};
 use highwater_model::{Fallback, Kernel, Refusal};
 use highwater_polyhedral::Context;
 use highwater_testkit::{Scrutiny, Source, check_interleavings, random_step};
 use highwater_tile::Tiler;
-use highwater_transform::{Algorithm, Program, Sizes, Step, buffer_streams, owned_bytes};
+use highwater_transform::{Algorithm, Program, Sizes, Step, owned_bytes};
 
 /// Interleavings keep a whole trace, so only this many operations are replayed in them.
 const MAX_INTERLEAVED: i128 = 300_000;
@@ -57,8 +57,10 @@ impl Tally {
 }
 
 fn contracted(kernel: &Kernel, options: &Options) -> Result<Kernel, Refusal> {
-    let buffered = buffer_streams(kernel).optional()?.unwrap_or_else(|| kernel.clone());
-    Plan::new(&buffered, options)?.apply(&buffered)
+    let mut contraction = highwater::contract::Options::default();
+    contraction.folding = *options;
+    let outcome = highwater::contract(&kernel.clone().into(), &contraction, &Default::default())?;
+    Ok(outcome.result.rewrite.kernel)
 }
 
 fn unstreamed(kernel: &Kernel) -> Kernel {

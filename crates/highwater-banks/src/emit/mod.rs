@@ -8,13 +8,13 @@ use function::{Function, node, result_of};
 use highwater_emit::Original;
 use highwater_model::pragma::Hold;
 use highwater_model::{
-    Cause, ExprKind, Kernel, Place, Refusal, Span, Statement, StatementKind, Type, VariableId,
+    Cause, ExprKind, Kernel, Place, Refusal, Site, Span, Statement, StatementKind, Type, VariableId,
 };
 use names::{Names, words};
 use pool::Pool;
 
 use crate::Layout;
-use crate::arrays::Array;
+use crate::arrays::{Array, is_banked, reason_to_stay};
 use crate::conversion::{self, Banked};
 
 /// The wrapper, whose preamble holds the pool, the macros and `reordered` on `layout`.
@@ -43,7 +43,7 @@ pub(crate) fn wrapper(
 
     let Function { mut body, parameters, .. } =
         Function::new(reordered, keeps_spelling, &mut names);
-    pool.redirect(&mut body, |id| (!reordered[id].extents.is_empty()).then_some(id));
+    pool.redirect(&mut body, |id| is_banked(&reordered[id]).then_some(id));
     let (declarations, arguments): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
     let result = result_of(reordered);
     let ty = result.map_or(Type::Void, |id| reordered[id].ty);
@@ -57,6 +57,14 @@ pub(crate) fn wrapper(
     );
 
     let mut wrapper = reordered.clone();
+    // The new function still needs the declaration of each array that stays.
+    let staying =
+        wrapper.variables.iter_mut().filter(|it| !it.extents.is_empty() && !is_banked(it));
+    for declaration in staying.filter_map(|it| it.declaration.as_mut()) {
+        if matches!(declaration.site, Site::Exclusive { .. }) {
+            declaration.site = Site::Shared;
+        }
+    }
     wrapper.surroundings.preamble = highwater_emit::function(original, &head, &body)?;
     let mut call = node(ExprKind::Call { function: name.into(), arguments, pure: false }, ty);
     let mut kinds = Vec::from_iter(result.map(StatementKind::Declare));
@@ -92,17 +100,10 @@ fn unwritable(why: &str, span: Span) -> Result<(), Refusal> {
 /// Refuses a variable that a copy in the pool could not stand for.
 fn refuse_copies(kernel: &Kernel) -> Result<(), Refusal> {
     for variable in &kernel.variables {
-        let (attributes, is_array) = (&variable.attributes, !variable.extents.is_empty());
-        let is_placed = attributes.section.is_some() || attributes.pragma.is_some();
-        let why = if variable.is_volatile() {
-            "is volatile"
-        } else if variable.declaration.as_ref().is_some_and(|it| it.may_overlap) {
-            "may overlap another argument"
-        } else if is_array && attributes.is_per_thread() {
-            "has a copy for each thread"
-        } else if is_array && is_placed && !variable.visible_after && !variable.constant {
-            "must stay in its section"
-        } else {
+        let may_overlap = variable.declaration.as_ref().is_some_and(|it| it.may_overlap);
+        let is_copied = variable.extents.is_empty() || is_banked(variable);
+        let why = reason_to_stay(variable).filter(|_| is_copied);
+        let Some(why) = why.or(may_overlap.then_some("may overlap another argument")) else {
             continue;
         };
         return unwritable(&format!("`{}` {why}", variable.name), variable.span);

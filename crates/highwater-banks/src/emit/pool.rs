@@ -8,6 +8,7 @@ use highwater_model::{
 };
 
 use super::names::{Names, is_built_in};
+use crate::arrays::is_banked;
 use crate::{Layout, Placement};
 
 /// The greatest alignment that object files can ask for.
@@ -37,7 +38,7 @@ impl<'a> Pool<'a> {
         }
         let name = names.claim(&format!("{}_banks", kernel.name));
         let (mut views, mut view_of): (Vec<(Type, String, _)>, _) = (Vec::new(), HashMap::new());
-        for (id, array) in kernel.each_variable().filter(|(_, it)| !it.extents.is_empty()) {
+        for (id, array) in kernel.each_variable().filter(|(_, it)| is_banked(it)) {
             let plain = array.ty.c_name().ok_or_else(|| {
                 let message =
                     format!("`{}` cannot be moved, since it holds no plain numbers", array.name);
@@ -146,10 +147,8 @@ impl<'a> Pool<'a> {
 /// What the layout takes for granted of the types that another target may change.
 pub(super) fn assumptions(kernel: &Kernel) -> Vec<Assumption> {
     let mut all = Vec::new();
-    for array in kernel
-        .variables
-        .iter()
-        .filter(|it| it.attributes.has_target_size() && !it.extents.is_empty())
+    for array in
+        kernel.variables.iter().filter(|it| it.attributes.has_target_size() && is_banked(it))
     {
         let (Some(name), bytes) = (&array.type_name, array.ty.bytes()) else { continue };
         let assumption = Assumption::new(

@@ -229,7 +229,7 @@ impl<'c> Reorderer<'c> {
             (self.loops(&variant.steps), program.timings(), program.kernel());
         let direction = |info: &LoopInfo| {
             let is_array = |own: &highwater_reorder::Reference<'_>| {
-                own.variable.is_some_and(|id| !kernel[id].extents.is_empty())
+                own.variable.is_some_and(|id| crate::arrays::is_banked(&kernel[id]))
             };
             let &index = info
                 .statements

@@ -8,7 +8,7 @@ use highwater_model::{
     BinaryOp, Expr, ExprKind, Kernel, Place, Span, Statement, StatementKind, Type, VariableId,
 };
 
-use crate::arrays::without_tables;
+use crate::arrays::{is_banked, without_tables};
 
 pub(super) struct Split {
     /// The twin of a variable is as many places further on as the original has variables.
@@ -68,7 +68,7 @@ impl Split {
 
     /// Reads from left to right and then the write. An update reads its target first.
     fn collect(&mut self, expr: &Expr) {
-        let place = expr.place().filter(|place| !place.subscripts.is_empty());
+        let place = expr.place().filter(|place| is_banked(&self.kernel[place.variable]));
         let is_update =
             matches!(expr.kind, ExprKind::Assign { op: Some(_), .. } | ExprKind::Increment { .. });
         self.sites.extend(place.filter(|_| is_update).map(|place| (place.clone(), false)));

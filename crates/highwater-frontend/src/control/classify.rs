@@ -159,9 +159,11 @@ impl Classifier<'_> {
                     ),
                     size.span,
                 );
-                let help =
-                    format!("for the figures of one setting, give `--param '{}=VALUE'`", size.name);
-                classes.warnings.extend(steers[first].then(|| warning.with_help(help)));
+                let setting =
+                    highwater_model::Setting::Parameter(format!("{}=VALUE", size.name).into());
+                let warning =
+                    warning.with_help("give it one for the figures of one setting").about(setting);
+                classes.warnings.extend(steers[first].then_some(warning));
                 continue;
             }
             if let Some(value) = size.value.filter(|&value| size.ty.convert(value) != Some(value)) {

@@ -232,7 +232,8 @@ impl<'a> Lowering<'_, 'a> {
                 Diagnostic::new(format!("the pointer `{name}` is taken not to be null"), span);
             self.warn(
                 warning
-                    .with_help(format!("for a call that passes null, give `--param '{name}=0'`")),
+                    .with_help("say so if a call passes null")
+                    .about(highwater_model::Setting::Parameter(format!("{name}=0").into())),
             );
         }
         self.done.used_params.insert(name);

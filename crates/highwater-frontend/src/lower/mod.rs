@@ -36,8 +36,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use highwater_model::{
-    Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Site, Span,
-    Statement, StatementKind, Type, Variable, VariableId,
+    Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Setting,
+    Site, Span, Statement, StatementKind, Type, Variable, VariableId,
 };
 use names::Binding;
 use objects::{Node, NodeId};
@@ -372,12 +372,11 @@ impl<'o, 'a> Lowering<'o, 'a> {
         self.work += 1;
         match self.work.cmp(&MAX_STATEMENTS) {
             std::cmp::Ordering::Less => Ok(()),
-            std::cmp::Ordering::Equal => refuse(
+            std::cmp::Ordering::Equal => too_large(
                 format!(
                     "the kernel has more than {MAX_STATEMENTS} statements once its calls are inlined"
                 ),
                 span,
-                "analyse a part of it with `--function`",
             ),
             std::cmp::Ordering::Greater => Err(Fault::Reported),
         }
@@ -444,6 +443,11 @@ impl<'o, 'a> Lowering<'o, 'a> {
 
 fn refuse<T>(message: impl Into<String>, span: Span, help: impl Into<String>) -> Result<T> {
     Err(Diagnostic::new(message, span).with_help(help).into())
+}
+
+fn too_large<T>(message: impl Into<String>, span: Span) -> Result<T> {
+    let fault = Diagnostic::new(message, span).with_help("analyse a part of the kernel");
+    Err(fault.about(Setting::Function).into())
 }
 
 /// Refuses what a compiler would refuse too.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use highwater_model::{
-    Attributes, Declaration, Expr, ExprKind, Place, Scope, Site, Span, StatementKind, Variable,
-    VariableId,
+    Attributes, Declaration, Diagnostic, Expr, ExprKind, Place, Scope, Setting, Site, Span,
+    StatementKind, Variable, VariableId,
 };
 
 use super::pointers::Pointer;
@@ -294,9 +294,10 @@ impl<'a> Lowering<'_, 'a> {
         };
         if node.extents.iter().skip(1).any(Option::is_none) {
             let name = &node.name;
-            let help =
-                format!("give it with `--param '{name}{}=N'`", "[]".repeat(node.extents.len()));
-            return refuse(format!("the length of the rows of `{name}` is not known"), span, help);
+            let length = format!("{name}{}=N", "[]".repeat(node.extents.len()));
+            let fault =
+                Diagnostic::new(format!("the length of the rows of `{name}` is not known"), span);
+            return Err(fault.with_help("give it").about(Setting::Parameter(length.into())).into());
         }
         let home = node.home.clone();
         let mut variable = Variable::new(&node.name, *ty, node.extents.clone(), home.scope);

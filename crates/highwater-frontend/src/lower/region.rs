@@ -1,6 +1,6 @@
 //! Chooses the kernel.
 
-use highwater_model::{Diagnostic, Span};
+use highwater_model::{Diagnostic, Setting, Span};
 
 use super::usage::Index;
 use crate::syntax::ast::{self, StatementKind};
@@ -85,12 +85,14 @@ fn choose(fault: &str, candidates: &[&Function<'_>]) -> Diagnostic {
         .map(|function| format!("`{}`", function.name()))
         .collect();
     names.extend((candidates.len() > MAX_LISTED).then(|| "...".to_owned()));
-    Diagnostic::new(fault, Span::default()).with_help(match candidates {
-        [] => {
-            "give the file that defines the kernel, with the `-D` flags that select it".to_owned()
-        }
-        _ => format!("choose the kernel with `--function`: {}", names.join(", ")),
-    })
+    let fault = Diagnostic::new(fault, Span::default());
+    match candidates {
+        [] => fault
+            .with_help("give the file that defines the kernel, with the `-D` flags that select it"),
+        _ => fault
+            .with_help(format!("choose the kernel from {}", names.join(", ")))
+            .about(Setting::Function),
+    }
 }
 
 /// The one function of the user's own file, `main` aside, that no other calls.

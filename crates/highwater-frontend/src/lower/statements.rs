@@ -4,7 +4,7 @@ use highwater_model::{BlockId, Span, Statement, StatementKind};
 
 use super::expressions::Value;
 use super::loops::Loop;
-use super::{Jump, Lowering, Result, Target, invalid, refuse};
+use super::{Jump, Lowering, Result, Target, invalid, refuse, too_large};
 use crate::pragmas;
 use crate::syntax::ast::{self, StatementKind as Syntax};
 
@@ -149,11 +149,7 @@ impl<'a> Lowering<'_, 'a> {
 
     fn statement(&mut self, statement: &ast::Statement<'a>, span: Span) -> Result<()> {
         if self.depth > MAX_DEPTH {
-            return refuse(
-                "statements and calls are nested too deeply here",
-                span,
-                "analyse a part with `--function`",
-            );
+            return too_large("statements and calls are nested too deeply here", span);
         }
         self.depth += 1;
         self.frame.expression = statement.tokens;

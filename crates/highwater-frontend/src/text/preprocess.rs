@@ -198,11 +198,12 @@ fn missing_header(header: &str, span: Span) -> Diagnostic {
     let is_cpp =
         !header.contains('.') || ["ap_", "hls_", "ac_"].iter().any(|p| header.starts_with(p));
     let diagnostic = Diagnostic::new(format!("the header `{header}` is not found"), span);
-    diagnostic.with_help(if is_cpp {
-        "it is a C++ header, and only plain C is read: use C types, or add its directory with `-I` if the kernel does not need it"
-    } else {
-        "add its directory with `-I DIR`, or take the build's flags with `-p BUILD_DIR`"
-    })
+    if is_cpp {
+        return diagnostic.with_help("it is a C++ header, and only plain C is read: use C types, or add its directory with `-I` if the kernel does not need it");
+    }
+    diagnostic
+        .with_help("add its directory with `-I DIR`, or take the build's flags")
+        .about(highwater_model::Setting::CompileCommands)
 }
 
 fn locate(place: &str, files: &mut Vec<PathBuf>) -> Option<Span> {

@@ -69,7 +69,8 @@ impl Rewriter {
                     words(format!("{contract} --apply")).into_iter().chain([step.into()]).collect()
                 };
                 // A loop under a directive cannot be named, so the last attempts try some others.
-                let always_legal = ["strip-mine L1 3", "strip-mine L2 3", "strip-mine L3 3"];
+                let always_legal =
+                    ["strip-mine L1 3", "strip-mine L3 3", "strip-mine L2 3", "strip-mine L5 3"];
                 let steps = [named, &steps[0], &steps[1]].into_iter().chain(always_legal);
                 steps.skip(file.seed as usize % 2).map(apply).collect()
             }

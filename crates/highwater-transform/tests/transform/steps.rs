@@ -109,10 +109,10 @@ fn sizes_stay_names_unless_a_step_is_legal_only_for_their_values() {
     );
     let text = |steps: &str| source.rewritten_text(&apply(&source.kernel, steps).unwrap()).unwrap();
     assert!(
-        !text("reverse L2").contains("_Static_assert")
+        !text("reverse L2").contains("only for")
             && text("reverse L2").contains("i = N - 1; i >= 0; i--")
     );
-    assert!(text("reverse L1").contains("_Static_assert(N == 8"));
+    assert!(text("reverse L1").contains("only for N = 8"));
 }
 
 #[test]
