@@ -38,6 +38,8 @@ pub struct Lives<'k> {
     /// What replay is predicted to cost, if it has not been tried and may succeed.
     replay_work: Option<u64>,
     pub is_short: bool,
+    /// See [`Kernel::price_of_sets`].
+    price: usize,
 }
 
 impl<'k> Lives<'k> {
@@ -58,6 +60,7 @@ impl<'k> Lives<'k> {
             replayed: None,
             replay_work: Some(QUICK),
             is_short,
+            price: kernel.price_of_sets(),
         };
         if is_short
             && lives.replay(budget)?
@@ -115,12 +118,12 @@ impl<'k> Lives<'k> {
         // Whatever the prediction, replay keeps enough for its own attempt.
         let can_replay = self.replayed.is_some() && ceiling < budget.left();
         let ceiling = if can_replay { ceiling.min(budget.left() - ceiling) } else { ceiling };
-        Some((self.symbolic.as_ref()?, budget.at_most(ceiling)))
+        Some((self.symbolic.as_ref()?, budget.at_most(ceiling).share(self.price)))
     }
 
     /// The part of `budget` for sets to answer a question that replay would answer too.
     pub fn patience(&self, budget: &Budget) -> Budget {
-        budget.share(ATTEMPTS).at_most(self.replay_work.unwrap_or(u64::MAX))
+        budget.share(ATTEMPTS).at_most(self.replay_work.unwrap_or(u64::MAX)).share(self.price)
     }
 
     /// Whether `array` has conflicts to speak of, which it has not if an access can leave it.

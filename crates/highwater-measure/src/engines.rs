@@ -75,6 +75,11 @@ pub fn quickest(
     quickest_for(Need::Everything, kernel, samples, budget)
 }
 
+/// Whether a replay of `kernel` takes only milliseconds.
+pub fn has_short_run(kernel: &Kernel, budget: &Budget) -> bool {
+    highwater_replay::work_of_a_run(kernel, SHORT_RUN, budget).is_some()
+}
+
 /// Which figures are to be exact.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
@@ -94,7 +99,7 @@ pub(crate) fn quickest_for(
         Need::EachVariable => estimate.variables.iter().all(|live| live.precision.is_exact()),
     };
     // Where a run is short, the estimator is worth only about as much work as that.
-    let is_short = highwater_replay::work_of_a_run(kernel, SHORT_RUN, budget).is_some();
+    let is_short = has_short_run(kernel, budget);
     let part = match (need, is_short) {
         // A search asks this of hundreds of orders, and is content with what replay can prove.
         (Need::EachVariable, true) => return replay(kernel, None, samples, budget),
@@ -134,11 +139,12 @@ pub fn following_the_run(
     budget: &Budget,
 ) -> Result<Measured, Refusal> {
     let (mut steps, mut obstacle) = (None, None);
-    if highwater_replay::work_of_a_run(kernel, SHORT_RUN, budget).is_none() {
+    if !has_short_run(kernel, budget) {
         // The exact engine's cost cannot be told beforehand, so it gets what replay would take.
         steps = self::steps(kernel, budget);
         let of_replay = steps.and_then(|steps| u64::try_from(steps).ok()?.checked_mul(STEP_WORK));
         let part = match of_replay.filter(|&work| work < budget.left() / 2) {
+            Some(_) if kernel.price_of_sets() > 1 => return replay(kernel, steps, samples, budget),
             Some(work) => budget.at_most(work.max(LEAST_PATIENCE)),
             None if steps.is_some() => budget.share(2),
             None => budget.share(ENGINES),

@@ -85,6 +85,21 @@ impl Kernel {
         self.sizes.iter_mut().for_each(|size| size.pinned |= size.value.is_some());
     }
 
+    /// How many times their usual work operations on this kernel's sets take. Each remainder in a
+    /// subscript, as folded code has them, is a further dimension, which no count of steps shows.
+    pub fn price_of_sets(&self) -> usize {
+        use crate::BinaryOp::{BitAnd, Remainder};
+        let mut wrapping = 0;
+        let mut wraps = |part: &Expr| matches!(part.kind, crate::ExprKind::Binary(Remainder | BitAnd, ..));
+        for statement in &self.body {
+            statement.walk_expressions(&mut |part| {
+                let mut subscripts = part.place().into_iter().flat_map(|place| &place.subscripts);
+                wrapping += usize::from(subscripts.any(|index| index.any(&mut wraps)));
+            });
+        }
+        if wrapping > 8 { 20 } else { 1 }
+    }
+
     /// The number of elements that `variable` declares, if all its extents are known.
     pub fn declared_elements(&self, variable: VariableId) -> Option<u128> {
         self[variable].extents.iter().try_fold(1u128, |product, extent| {

@@ -24,7 +24,7 @@
 mod descent;
 
 use descent::Descent;
-use highwater_measure::owned_bytes_within;
+use highwater_measure::{has_short_run, owned_bytes_within};
 use highwater_model::{Budget, Cause, Diagnostic, Fallback, Halt, Kernel, Refusal};
 use highwater_polyhedral::Context;
 use highwater_reorder::{Marking, Program, Sizes, Step, transform_within};
@@ -34,7 +34,10 @@ use rayon::prelude::*;
 const FINALISTS: usize = 3;
 
 /// The search gets one of so many parts of a budget, and so does each finalist.
-const SEARCH_PARTS: usize = 12;
+const SEARCH_PARTS: usize = 15;
+
+/// The same for a kernel whose run is short, so that it has little memory to save.
+const SHORT_SEARCH_PARTS: usize = 80;
 
 /// What to search for, and how hard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,7 +127,8 @@ pub fn explore_within(
     let mut best = confirm(kernel, &[], markings[0], budget)?;
     let given_bytes = best.owned_bytes;
 
-    let part = budget.share(SEARCH_PARTS).for_search().for_stage("searching for an order");
+    let parts = if has_short_run(kernel, budget) { SHORT_SEARCH_PARTS } else { SEARCH_PARTS };
+    let part = budget.share(parts * kernel.price_of_sets()).for_search().for_stage("searching for an order");
     let Descent { records, tried, obstacles, stop } = descent::run(kernel, limits, &part, report)?;
 
     let finalists = records.iter().rev().take(FINALISTS).rev().map(|record| &record.steps[..]);
@@ -133,7 +137,7 @@ pub fn explore_within(
         .flat_map(|steps| markings.iter().map(move |&marking| (steps, marking)))
         .skip(1)
         .collect();
-    let shares = budget.for_search().split(finalists.len().max(SEARCH_PARTS));
+    let shares = budget.for_search().split(finalists.len().max(parts));
     let confirmed = finalists
         .into_par_iter()
         .zip(shares)

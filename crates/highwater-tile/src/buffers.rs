@@ -84,6 +84,9 @@ impl ArraySets<'_> {
 impl Tiler<'_> {
     pub(crate) fn require_sizes(&self, sizes: &[i128]) -> std::result::Result<(), Refusal> {
         let keeps_order = sizes.iter().take(self.options.untiled).all(|&size| size == 1);
+        if self.options.only_sizes.as_ref().is_some_and(|only| only != sizes) {
+            return Err(unsupported("the tiler was made for other sizes", Default::default()));
+        }
         if sizes.len() < self.dimensions()
             || !keeps_order
             || sizes.iter().any(|size| !(1..=MAX_SIZE).contains(size))

@@ -106,6 +106,9 @@ impl Tiler<'_> {
     /// The buffers for tile sizes with these `names`, valid for all sizes from 1 up.
     pub fn symbolic(&self, names: &[String]) -> std::result::Result<SymbolicTiling, Refusal> {
         self.require_sizes(&vec![2; names.len()])?;
+        if self.options.only_sizes.is_some() {
+            return Err(crate::unsupported("the tiler was made for sizes that are numbers", Default::default()));
+        }
         let (mut kernel, mut sizes) = (self.kernel().clone(), Vec::new());
         for name in &names[..self.dimensions()] {
             let mut taken = kernel

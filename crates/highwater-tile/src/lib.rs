@@ -63,6 +63,8 @@ pub struct Options {
     pub untiled: usize,
     /// Whether transfers overlap the computation.
     pub double_buffer: bool,
+    /// The only sizes that will be asked for, if they are known. Their sets cost far less.
+    pub only_sizes: Option<Vec<i128>>,
 }
 
 /// A kernel that is ready to be tiled with any sizes.
@@ -84,7 +86,7 @@ impl<'c> Tiler<'c> {
             ));
         }
         let (program, bands) = bands::find(context, kernel, options)?;
-        let arrays = bands.iter().map(|band| sets::of_band(&program, band, options.double_buffer));
+        let arrays = bands.iter().map(|band| sets::of_band(&program, band, options));
         let arrays = arrays.collect::<Result<_, _>>()?;
         Ok(Self { program, bands, arrays, options: options.clone() })
     }

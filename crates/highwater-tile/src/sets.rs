@@ -13,7 +13,7 @@ use highwater_polyhedral::{Dimensions, Function, Map, Result, Set};
 use highwater_reorder::{Program, Reference};
 
 use crate::bands::{Band, Item};
-use crate::unsupported;
+use crate::{Options, unsupported};
 
 pub struct ArraySets<'c> {
     pub variable: VariableId,
@@ -65,8 +65,13 @@ pub fn within(times: &[Affine], first: usize, part: Part) -> Result<Condition> {
 pub fn of_band<'c>(
     program: &Program<'c>,
     band: &Band<'c>,
-    double_buffer: bool,
+    options: &Options,
 ) -> std::result::Result<Vec<ArraySets<'c>>, Refusal> {
+    let mut sizes = Condition::TRUE;
+    for (at, &size) in options.only_sizes.iter().flatten().enumerate().take(band.depth) {
+        let excess = Affine::var(Var(at)).offset(-size)?;
+        sizes = sizes.and(Condition::NonNegative(excess.times(-1)?)).and(Condition::NonNegative(excess));
+    }
     let (kernel, private) = (program.kernel(), program.private_variables());
     let mut governed = Vec::new();
     for part in program.statements().iter().flat_map(|statement| &statement.body) {
@@ -111,8 +116,8 @@ pub fn of_band<'c>(
         if !users.is_empty() {
             program.context().renew_work();
             all.push(
-                Array { program, band, users, rank: variable.extents.len() }
-                    .sets(id, double_buffer)?,
+                Array { program, band, users, rank: variable.extents.len(), sizes: &sizes }
+                    .sets(id, options.double_buffer)?,
             );
         }
     }
@@ -124,6 +129,8 @@ struct Array<'a, 'c> {
     band: &'a Band<'c>,
     users: Vec<(&'a Item<'c>, &'a Reference<'c>)>,
     rank: usize,
+    /// What is known of the sizes.
+    sizes: &'a Condition,
 }
 
 impl<'c> Array<'_, 'c> {
@@ -132,7 +139,7 @@ impl<'c> Array<'_, 'c> {
         let first = 2 * self.band.depth;
         let [tile] = Dimensions::in_order([first]);
         let pairs = elements.pairs().restrict(&item.band.guard)?.with(tile)?;
-        pairs.restrict(&within(&item.band.time, first, part)?)
+        pairs.restrict(self.sizes)?.restrict(&within(&item.band.time, first, part)?)
     }
 
     fn union(

@@ -1,12 +1,15 @@
 //! Finding parallel loops.
 
-use highwater_model::Budget;
+use highwater_model::{Budget, Cause, Diagnostic};
 pub use highwater_reorder::Algorithm;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::rewrite::{Finishing, OwnedBytes, Reordered};
 use crate::{Outcome, Source};
+
+/// An algorithm that may take long gets one of so many parts of the budget.
+const SCHEDULER_PARTS: usize = 20;
 
 /// The options of [`parallelize`].
 #[derive(Clone, Debug)]
@@ -28,7 +31,7 @@ impl Default for Options {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Parallelized {
-    /// The name of the algorithm.
+    /// The algorithm that has answered.
     pub algorithm: &'static str,
     /// In source order.
     pub statements: Vec<Statement>,
@@ -58,12 +61,25 @@ pub fn parallelize(
     budget: &Budget,
 ) -> crate::Result<Outcome<Parallelized>> {
     source.run(&[], budget, |input| {
-        let found =
-            highwater_reorder::parallelize_within(&input.kernel, options.algorithm, budget)?;
+        let attempt = |algorithm, part: &Budget| highwater_reorder::parallelize_within(&input.kernel, algorithm, part);
+        let mut algorithm = options.algorithm;
+        let part = match algorithm {
+            Algorithm::AllenKennedy => budget.clone(),
+            _ => budget.share(SCHEDULER_PARTS).for_search(),
+        };
+        let found = match attempt(algorithm, &part) {
+            Err(refusal) if refusal.cause == Cause::Limit && algorithm != Algorithm::AllenKennedy => {
+                let message = format!("{} takes too long here, so allen-kennedy stands in", algorithm.name());
+                input.warnings.push(Diagnostic::new(message, input.kernel.span));
+                algorithm = Algorithm::AllenKennedy;
+                attempt(algorithm, budget)?
+            }
+            found => found?,
+        };
         let statement =
             |(name, line, parallel_dimensions)| Statement { name, line, parallel_dimensions };
         Ok(Parallelized {
-            algorithm: options.algorithm.name(),
+            algorithm: algorithm.name(),
             statements: found.statements.into_iter().map(statement).collect(),
             schedule: found.schedule,
             reordered: Reordered::new(

@@ -148,6 +148,7 @@ fn find_tiles(
     (band.schedule, band.double_buffer) = (options.schedule.clone(), options.double_buffer);
     band.dimensions = Some(sizes.len()).filter(|&count| count > 0);
     band.untiled = numbers.iter().take_while(|&&size| size == 1).count();
+    band.only_sizes = Some(numbers.clone()).filter(|sizes| !sizes.is_empty());
     let context = Context::within(budget)?;
     let tiler = Tiler::new(&context, kernel, &band)?;
     if is_symbolic {

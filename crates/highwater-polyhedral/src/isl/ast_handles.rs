@@ -120,11 +120,15 @@ pub fn build(
         (false, false, false);
     // SAFETY: the context is live. isl takes the three objects, which are no longer freed here,
     // and passes a null on.
-    present(unsafe {
+    let root = unsafe {
         isl_options_set_ast_build_scale_strides(context.raw.ptr, 0);
         isl_options_set_ast_build_atomic_upper_bound(context.raw.ptr, 1);
         let build = isl_ast_build_set_options(isl_ast_build_from_context(known.ptr), options.ptr);
         isl_ast_build_node_from_schedule_map(build.as_deref(), schedule.ptr)
+    };
+    root.ok_or_else(|| match context.raw.last_error() {
+        isl_rs::Error::Quota | isl_rs::Error::None_ => Error::WorkLimit,
+        _ => Error::Isl(context.raw.last_error_msg().to_owned()),
     })
 }
 

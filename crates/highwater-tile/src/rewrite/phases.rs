@@ -112,19 +112,20 @@ impl<'c> Tile<'_, 'c> {
                 shifted(if is_store { &own.stores } else { &own.loads }, own.depth, ahead)?;
             self.program.context().renew_work();
             let elements = self.specialized(&elements)?.simplified()?;
-            let parts = match elements.pieces() {
-                0 => Vec::new(),
-                1..=MAX_PIECES_IN_A_NEST => vec![elements],
-                _ => elements.disjoint_pieces()?,
+            let mut nest = |elements: Set<'c>| {
+                let mut sink = Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
+                self.loops(&[(elements, &variables(0..own.bounds.len()))], &[], &mut sink)
             };
-            for elements in parts {
-                let mut sink =
-                    Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
-                all.extend(self.loops(
-                    &[(elements, &variables(0..own.bounds.len()))],
-                    &[],
-                    &mut sink,
-                )?);
+            // isl's generator also fails on some unions whose pieces it can scan.
+            let is_few = (1..=MAX_PIECES_IN_A_NEST).contains(&elements.pieces());
+            match is_few.then(|| nest(elements.clone())) {
+                Some(Ok(whole)) => all.extend(whole),
+                _ => {
+                    self.program.context().renew_work();
+                    for piece in elements.disjoint_pieces()? {
+                        all.extend(nest(piece)?);
+                    }
+                }
             }
         }
         Ok(all)

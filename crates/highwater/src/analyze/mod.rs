@@ -197,7 +197,7 @@ impl Options {
             answer.require_trace(kernel, budget)?;
         } else if samples.is_some() && is_estimated && kernel.first_parallel_mark().is_none() {
             // The estimator knows neither the course of a run nor the moment of its peak.
-            let part = budget.share(SKETCH_PARTS).for_search();
+            let part = budget.share(SKETCH_PARTS * kernel.price_of_sets()).for_search();
             if let Some(exact) = highwater_measure::by_sets(kernel, samples, &part).optional()? {
                 (answer.storage.elements, answer.storage.bytes) =
                     (exact.storage.elements, exact.storage.bytes);

@@ -21,6 +21,9 @@ use crate::{Outcome, Source, explore, map};
 const PICTURES: usize = 12;
 const PIXELS: usize = 64;
 
+/// The pictures get one of so many parts of their quarter of the budget.
+const PICTURE_PARTS: usize = 20;
+
 /// The options of [`report`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -83,7 +86,7 @@ impl Study {
         };
         let search = |part: &Budget| explore::search(kernel, Default::default(), part);
         let draw = |part: &Budget| {
-            missing_trace.clone().map_or_else(|| pictures(kernel, &part.for_search()), Err)
+            missing_trace.clone().map_or_else(|| pictures(kernel, &part.share(PICTURE_PARTS * kernel.price_of_sets()).for_search()), Err)
         };
         let ((mappings, contraction), (exploration, pictures)) =
             both(budget, |half| both(half, survey, fold), |half| both(half, search, draw));
