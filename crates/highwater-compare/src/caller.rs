@@ -65,7 +65,13 @@ impl<'a> Caller<'a> {
             .map(|path| std::fs::read(path).unwrap_or_default())
             .collect();
         let header_items: Vec<_> = headers.iter().map(|text| outline::items(text)).collect();
+        let included = kernel
+            .surroundings
+            .included_at
+            .map(|_| std::fs::read(&kernel.files[0]).unwrap_or_default());
+        let included_items = included.as_deref().map(outline::items);
         let home = (kernel.span.file as usize).checked_sub(1).and_then(|at| header_items.get(at));
+        let home = included_items.as_ref().or(home);
         let offset = (kernel.surroundings.function_start as usize).saturating_sub(1);
         let old =
             Function::at(home.unwrap_or(&items[0]), &kernel.name, offset).ok_or_else(|| {
@@ -88,10 +94,18 @@ impl<'a> Caller<'a> {
             is_assigned,
             ports: Ports::default(),
         };
-        let declarations: Vec<_> = items[0].iter().chain(header_items.iter().flatten()).collect();
+        let declarations: Vec<_> =
+            items[0].iter().chain(header_items.iter().chain(&included_items).flatten()).collect();
         let (mut definitions, undefined) = survey.missing_data(&declarations);
         let (records, arguments, mut inputs) = survey.parameters();
-        inputs = survey.sizes()
+        let set_up = kernel.surroundings.set_up.iter();
+        let set_up: String = set_up
+            .map(|name| {
+                format!("  {{ static int is_done; if (!is_done) {name}(); is_done = 1; }}\n")
+            })
+            .collect();
+        inputs = set_up
+            + &survey.sizes()
             + &survey.variables(&undefined)
             + &inputs
             + &survey.other_globals()
@@ -355,7 +369,13 @@ impl<'a> Survey<'a, '_> {
                 && !size.name.contains(['.', '>']);
             !size.compile_time && if is_parameter { size.name != name } else { !is_local }
         });
-        let numbers = in_sight.filter(|size| tested_pointer(&size.name).is_none());
+        let numbers = in_sight.filter(|size| {
+            // A set-up function gives the globals their values itself.
+            let root = Walk::root(std::slice::from_ref(&size.name)).unwrap_or_default();
+            let is_parameter = kernel.surroundings.parameters.iter().any(|it| it.name == root);
+            tested_pointer(&size.name).is_none()
+                && (is_parameter || kernel.surroundings.set_up.is_empty())
+        });
         let mut text = String::new();
         for (size, value) in numbers.filter_map(|size| Some((size, size.value?))) {
             let name = &size.name;
@@ -400,6 +420,12 @@ impl<'a> Survey<'a, '_> {
             let is_fixed = variable.constant || variable.values.is_some();
             let is_given = match variable.scope {
                 Scope::Parameter => !is_fixed,
+                // A private static shows in the outputs of later calls, and another file's has no name here.
+                _ if variable.is_private
+                    || self.kernel.surroundings.imports.iter().any(|it| it.0 == root(variable)) =>
+                {
+                    false
+                }
                 Scope::Global if undefined.contains(root(variable)) => true,
                 Scope::Global => !is_fixed && !self.is_private_and_changed(variable),
                 _ => false,

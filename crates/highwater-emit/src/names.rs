@@ -119,6 +119,10 @@ impl<'k> Names<'k> {
                 {
                     written.path.clone()
                 }
+                (Some(written), _) if written.overlay.is_some() => plain_path(
+                    names.claim(variable.name.rsplit('.').next().unwrap_or_default()),
+                    variable,
+                ),
                 (Some(written), _) if kept_text(variable).is_some() => {
                     let new = shared_name(&mut names, (variable.span, None), old);
                     let mut path = written.path.clone();
@@ -128,7 +132,7 @@ impl<'k> Names<'k> {
                 (Some(written), _) if matches!(written.site, Site::Exclusive { .. }) => {
                     plain_path(old.to_owned(), variable)
                 }
-                (Some(written), _) if written.site == Site::Shared => {
+                (Some(written), _) if written.site == Site::Shared && !variable.is_private => {
                     plain_path(names.claim(&format!("{}_local", variable.name)), variable)
                 }
                 _ => plain_path(names.claim(&variable.name), variable),

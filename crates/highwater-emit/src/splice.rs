@@ -118,11 +118,18 @@ pub fn function(original: Original<'_>, head: &str, kernel: &Kernel) -> Result<V
 
 /// What goes before the function, if its new body has `text`.
 fn preamble(kernel: &Kernel, text: &[u8], newline: &[u8]) -> Edit {
-    let Surroundings { definition_start, preamble, aliases, .. } = &kernel.surroundings;
+    let Surroundings { definition_start, preamble, aliases, imports, .. } = &kernel.surroundings;
     let used: HashSet<_> = lex::words(text).chain(lex::words(preamble)).collect();
     let is_needed =
         |line: &&String| names::alias_in(line).is_some_and(|alias| used.contains(alias));
-    let lines = aliases.iter().filter(is_needed).flat_map(|line| [line.as_bytes(), newline]);
+    let aliases: Vec<_> = aliases.iter().filter(is_needed).collect();
+    let is_used = |name: &str| {
+        used.contains(name)
+            || aliases.iter().any(|it| lex::words(it.as_bytes()).any(|word| word == name))
+    };
+    let imports = imports.iter().filter(|(name, _)| is_used(name)).map(|(_, text)| text);
+    let lines = imports.chain(aliases.iter().copied()).flat_map(|text| text.lines());
+    let lines = lines.flat_map(|line| [line.as_bytes(), newline]);
     let start = *definition_start as usize;
     (start..start, lines.chain([&preamble[..]]).collect::<Vec<_>>().concat())
 }

@@ -40,6 +40,7 @@ impl Allocation {
         let variable = &kernel[id];
         let declaration = variable.declaration.as_ref()?;
         let bytes = bytes(kernel, id).map(|bytes| bytes.saturating_add(declaration.padding.into()));
+        let bytes = declaration.overlay.as_ref().map(|it| it.counted_bytes.into()).or(bytes);
         let blocks = (variable.scope == Scope::Local).then(|| declaration.blocks.clone());
         (variable.scope != Scope::Parameter && !variable.constant).then_some(Self {
             bytes,

@@ -1,16 +1,21 @@
 //! Applies the options that name parts of the kernel, and checks that each names something.
 
+use globset::Glob;
 use highwater_model::{Diagnostic, Setting, Span};
 
 use crate::Options;
 use crate::control::Classes;
 use crate::lower::Lowered;
 
-/// Whether `flag` names the variable, or the struct that it is part of.
-fn names(flag: &str, variable: &str) -> bool {
-    variable
-        .strip_prefix(flag)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.') || rest.starts_with("->"))
+/// A test of whether `flag` names a variable, or the struct that it is part of.
+fn matcher(flag: &str) -> impl Fn(&str) -> bool {
+    let pattern = flag.contains(['*', '?']).then(|| Glob::new(flag).ok()).flatten();
+    let pattern = pattern.map(|pattern| pattern.compile_matcher());
+    move |variable| {
+        let ends = variable.match_indices(['.', '-']).map(|(at, _)| at).chain([variable.len()]);
+        let mut names = ends.map(|end| &variable[..end]);
+        names.any(|name| name == flag || pattern.as_ref().is_some_and(|it| it.is_match(name)))
+    }
 }
 
 fn listed<'n>(kind: &str, names: impl Iterator<Item = &'n String>) -> String {
@@ -30,14 +35,18 @@ pub fn apply(lowered: &mut Lowered, classes: &Classes, options: &Options) {
         fault.setting = setting;
         errors.push(fault);
     };
-    let roles =
-        [(Setting::Temporaries, &options.temporaries), (Setting::Streams, &options.streams)];
+    let roles = [
+        (Setting::Temporaries, &options.temporaries),
+        (Setting::Streams, &options.streams),
+        (Setting::Kept, &options.kept),
+    ];
     for (setting, given) in roles {
         for name in given {
-            let mut is_known = object_names.contains(name);
-            for variable in kernel.variables.iter_mut().filter(|it| names(name, &it.name)) {
+            let (mut is_known, is_named) = (object_names.contains(name), matcher(name));
+            for variable in kernel.variables.iter_mut().filter(|it| is_named(&it.name)) {
                 variable.visible_after &= setting != Setting::Temporaries;
                 variable.streamed |= setting == Setting::Streams;
+                variable.is_private &= setting == Setting::Temporaries;
                 is_known = true;
             }
             if !is_known {

@@ -21,8 +21,10 @@
 
 mod control;
 mod flags;
+mod link;
 mod lower;
 mod make;
+mod overlays;
 mod overruns;
 mod pragmas;
 mod syntax;
@@ -51,7 +53,8 @@ pub struct Options {
     /// The values of integers that the kernel is given (`n`, `f->taps`), and the lengths of what
     /// its pointers reach (`p[]`).
     pub params: Vec<(String, i128)>,
-    /// Variables that nobody looks at afterwards. A struct's name stands for all its members.
+    /// Variables that nobody looks at afterwards. A struct's name stands for all its members,
+    /// and `*` and `?` make a pattern.
     pub temporaries: Vec<String>,
     /// Variables whose inputs arrive at their first read and whose outputs leave at their last write.
     pub streams: Vec<String>,
@@ -61,6 +64,15 @@ pub struct Options {
     pub compile_commands: Option<PathBuf>,
     /// The command of the C compiler. The default is `$CC`, or else `cc`.
     pub compiler: Option<String>,
+    /// Further C files, which hold the kernel's helpers. A compilation database adds those that
+    /// define what is still missing.
+    pub helpers: Vec<PathBuf>,
+    /// Functions without parameters that have run before the kernel, in order.
+    pub set_up: Vec<String>,
+    /// Statics that nothing else in the files can reach, and that are looked at after all.
+    pub kept: Vec<String>,
+    /// Whether a byte buffer stays one variable, whatever types it is accessed with.
+    pub keeps_buffers_whole: bool,
 }
 
 /// A kernel that has been read.
@@ -92,38 +104,78 @@ impl Error {
 
 /// Reads the kernel of the C file at `path`.
 pub fn read(path: &Path, options: &Options) -> Result<Parsed, Error> {
-    read_input(text::preprocess(path, options)?, options)
+    let paths = std::iter::once(path).chain(options.helpers.iter().map(PathBuf::as_path));
+    read_inputs(
+        paths.map(|path| text::preprocess(path, options)).collect::<Result<_, _>>()?,
+        options,
+    )
 }
 
 /// Reads the kernel of `text`, which holds no `#include` or `#if` and whose macros are already
 /// expanded. No compiler runs, and the types have the sizes of a 64-bit Unix. `path` only names it.
 pub fn read_preprocessed(path: &Path, text: &str, options: &Options) -> Result<Parsed, Error> {
-    read_input(text::Preprocessed::from_text(path, text), options)
+    read_inputs(vec![text::Preprocessed::from_text(path, text)], options)
 }
 
-fn read_input(input: text::Preprocessed, options: &Options) -> Result<Parsed, Error> {
-    let outcome = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        match thread.spawn_scoped(scope, || translate(&input, options)) {
+/// What one reading of the files shows besides the kernel.
+#[derive(Default)]
+struct Findings {
+    /// The functions and constants that the kernel needs, and that none of the files defines.
+    undefined: Vec<String>,
+    /// The file that holds the kernel.
+    home: u32,
+}
+
+fn read_inputs(mut inputs: Vec<text::Preprocessed>, options: &Options) -> Result<Parsed, Error> {
+    let (mut included_at, mut can_lead) = (None, true);
+    loop {
+        let files: Vec<_> = inputs.iter().flat_map(|input| input.files.clone()).collect();
+        let mut findings = Findings::default();
+        let outcome = on_a_deep_stack(|| translate(&inputs, options, &mut findings));
+        let more = on_a_deep_stack(|| Ok(link::definers(&findings.undefined, &files, options)));
+        let mut more = more.map_err(|faults| Error::new(faults, files.clone()))??;
+        if findings.home != 0 && std::mem::take(&mut can_lead) {
+            included_at = inputs[0].lead_with(findings.home);
+        }
+        let has_moved = inputs[0].files[0] != files[0];
+        if !more.is_empty() || has_moved {
+            inputs.append(&mut more);
+            continue;
+        }
+        let mut parsed = outcome.map_err(|faults| Error::new(faults, files.clone()))?;
+        (parsed.kernel.files, parsed.kernel.surroundings.included_at) = (files, included_at);
+        parsed.kernel.surroundings.linked =
+            inputs[1..].iter().map(|input| input.files[0].clone()).collect();
+        parsed
+            .warnings
+            .splice(..0, inputs.swap_remove(0).compiler.into_iter().flat_map(|it| it.warnings));
+        return Ok(parsed);
+    }
+}
+
+fn on_a_deep_stack<T: Send>(
+    task: impl FnOnce() -> Result<T, Vec<Diagnostic>> + Send,
+) -> Result<T, Vec<Diagnostic>> {
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, task) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => Err(vec![Diagnostic::new(
                 format!("a thread cannot be started: {error}"),
                 Span::default(),
             )]),
         }
-    });
-    match outcome {
-        Ok(mut parsed) => {
-            parsed.kernel.files = input.files;
-            parsed.warnings.splice(..0, input.compiler.into_iter().flat_map(|it| it.warnings));
-            Ok(parsed)
-        }
-        Err(diagnostics) => Err(Error::new(diagnostics, input.files)),
-    }
+    })
 }
 
-fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Vec<Diagnostic>> {
-    let unit = text::Unit::new(input);
+fn translate(
+    inputs: &[text::Preprocessed],
+    options: &Options,
+    findings: &mut Findings,
+) -> Result<Parsed, Vec<Diagnostic>> {
+    let mut units: Vec<_> = inputs.iter().map(text::Unit::new).collect();
+    let additions = link::plan(&units);
+    let mut unit = units.remove(0);
+    units.iter().zip(&additions).for_each(|(other, addition)| unit.append(other, &addition.tokens));
     if let Some((name, span)) =
         options.symbolic.iter().find_map(|name| Some((name, unit.test_of(name)?)))
     {
@@ -136,9 +188,11 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
     let outline = syntax::Outline::new(&unit);
     let region =
         lower::find_region(&outline, options.function.as_deref()).map_err(|fault| vec![fault])?;
+    findings.home = unit.tokens[region.function.body.first].span.file;
     let mut hints = lower::Hints::default();
     loop {
         let mut lowered = lower::lower(&outline, options, &region, &mut hints);
+        findings.undefined = std::mem::take(&mut lowered.undefined);
         let mut classes = control::separate(&mut lowered, options);
         let known = hints.nested.len();
         hints.nested.extend(hoisted_data(&lowered));
@@ -158,6 +212,12 @@ fn translate(input: &text::Preprocessed, options: &Options) -> Result<Parsed, Ve
             return Err(lowered.errors);
         }
         lowered.kernel.validate().map_err(|refusal| vec![refusal.diagnostic])?;
+        let known = hints.joined.len();
+        hints.joined.extend(overlays::settle(&mut lowered.kernel, &lowered.facts));
+        if hints.joined.len() > known {
+            continue;
+        }
+        lowered.require_names_in_reach();
         lower::find_overlaps(&outline, options, &region, &mut lowered);
         lowered.warnings.append(&mut classes.warnings);
         lowered.warnings.extend(overruns::possible_overruns(&lowered.kernel));

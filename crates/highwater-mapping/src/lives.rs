@@ -76,7 +76,7 @@ impl<'k> Lives<'k> {
             Err(_) => {}
         }
         if lives.replay_work.is_some() && !lives.arrays.is_empty() {
-            let limit = budget.left() / ATTEMPTS as u64;
+            let limit = budget.left() / (ATTEMPTS * lives.price) as u64;
             let predicted = steps(kernel, &budget.at_most(QUICK))
                 .map_or(limit / 8, |steps| steps.saturating_mul(STEP_WORK));
             // Much of a long run need not be recorded, so replay is tried unless the run alone is too long.

@@ -144,7 +144,9 @@ pub fn following_the_run(
         steps = self::steps(kernel, budget);
         let of_replay = steps.and_then(|steps| u64::try_from(steps).ok()?.checked_mul(STEP_WORK));
         let part = match of_replay.filter(|&work| work < budget.left() / 2) {
-            Some(_) if kernel.price_of_sets() > 1 => return replay(kernel, steps, samples, budget),
+            Some(..=LEAST_PATIENCE) if kernel.price_of_sets() > 1 => {
+                return replay(kernel, steps, samples, budget);
+            }
             Some(work) => budget.at_most(work.max(LEAST_PATIENCE)),
             None if steps.is_some() => budget.share(2),
             None => budget.share(ENGINES),

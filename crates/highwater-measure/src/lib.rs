@@ -18,6 +18,9 @@
 
 mod engines;
 mod owned;
+pub mod statics;
 
-pub use engines::{Measured, Method, by_replay, by_sets, following_the_run, has_short_run, quickest};
-pub use owned::{is_owned, owned_bytes, owned_bytes_within, sum_of_peaks};
+pub use engines::{
+    Measured, Method, by_replay, by_sets, following_the_run, has_short_run, quickest,
+};
+pub use owned::{is_owned, owned_bytes, owned_bytes_within, sum_of_peaks, with_shapes};

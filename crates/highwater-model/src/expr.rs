@@ -149,6 +149,11 @@ impl Expr {
         each_operand!(&self.kind, visit, iter);
     }
 
+    /// As [`Self::for_each_operand`], to change them. It leaves the spelling to the caller.
+    pub fn for_each_operand_mut(&mut self, mut visit: impl FnMut(&mut Expr)) {
+        each_operand!(&mut self.kind, visit, iter_mut);
+    }
+
     /// Whether `test` holds for this expression or for any inside it.
     pub fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
         let mut found = test(self);

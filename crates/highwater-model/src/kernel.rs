@@ -90,7 +90,8 @@ impl Kernel {
     pub fn price_of_sets(&self) -> usize {
         use crate::BinaryOp::{BitAnd, Remainder};
         let mut wrapping = 0;
-        let mut wraps = |part: &Expr| matches!(part.kind, crate::ExprKind::Binary(Remainder | BitAnd, ..));
+        let mut wraps =
+            |part: &Expr| matches!(part.kind, crate::ExprKind::Binary(Remainder | BitAnd, ..));
         for statement in &self.body {
             statement.walk_expressions(&mut |part| {
                 let mut subscripts = part.place().into_iter().flat_map(|place| &place.subscripts);
@@ -221,6 +222,13 @@ pub struct Variable {
     /// Its section, alignment and thread-locality.
     #[serde(default, skip_serializing_if = "Attributes::is_plain")]
     pub attributes: Attributes,
+    /// Whether it is a static that nothing but the kernel can reach. If it is
+    /// [visible](Self::visible_after) even so, then only to the next call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_private: bool,
+    /// Whether it is a static with no initialiser.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_as_zero: bool,
 }
 
 impl Variable {
@@ -246,14 +254,23 @@ impl Variable {
             declaration: None,
             arena: None,
             attributes: Attributes::default(),
+            is_private: false,
+            starts_as_zero: false,
         }
     }
 
     /// Whether it still has the type and the extents with which the user's file declares it.
     pub fn is_as_declared(&self) -> bool {
-        self.declaration
-            .as_ref()
-            .is_some_and(|own| own.ty == self.ty && own.extents == self.extents)
+        self.declaration.as_ref().is_some_and(|declared| {
+            let is_set_apart =
+                declared.overlay.as_ref().is_some_and(|overlay| overlay.is_set_apart);
+            declared.ty == self.ty && declared.extents == self.extents && !is_set_apart
+        })
+    }
+
+    /// Whether it is a private static that carries values from one call to the next.
+    pub fn is_state(&self) -> bool {
+        self.is_private && self.visible_after
     }
 
     /// Whether the last value written to each element stays live to the end.

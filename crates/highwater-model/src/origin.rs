@@ -53,6 +53,22 @@ pub struct Surroundings {
     /// The uses of macros whose bodies name nothing, and whose arguments are not printed as written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub macro_uses: Vec<(Span, String)>,
+    /// Names that the kernel's file does not declare in time, each with a declaration to print
+    /// before the function if the name is used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<(String, String)>,
+    /// The functions that are taken to have run before the kernel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_up: Vec<String>,
+    /// The body and the name of each function that is inlined.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helpers: Vec<(Span, String)>,
+    /// The other C files that were read, with which the kernel's file is linked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub linked: Vec<std::path::PathBuf>,
+    /// The `#include` of the file that holds the kernel, if another file was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub included_at: Option<Span>,
 }
 
 /// Something that a compiler can check.
@@ -130,13 +146,37 @@ pub struct Declaration {
     /// Whether the file shows that it may overlap another variable.
     #[serde(default)]
     pub may_overlap: bool,
+    /// The object that it is a view of, with others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlay: Option<Overlay>,
+}
+
+/// A member of a union, or a typed view of a byte buffer, through which alone its values pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overlay {
+    /// The name of the object.
+    pub object: String,
+    /// Where the view starts in it, in bytes.
+    pub offset: u64,
+    /// The object's size for one of its views, and 0 for the others.
+    pub counted_bytes: u64,
+    /// Whether it needs a declaration of its own, since a rewrite may make views overlap in time.
+    pub is_set_apart: bool,
+}
+
+impl Overlay {
+    /// A view that stays in its object.
+    pub fn new(object: impl Into<String>, offset: u64, counted_bytes: u64) -> Self {
+        Self { object: object.into(), offset, counted_bytes, is_set_apart: false }
+    }
 }
 
 impl Declaration {
     /// The declaration of a variable that still has its declared type and extents.
     pub fn new(path: Vec<String>, ty: Type, extents: Vec<Option<Expr>>, site: Site) -> Self {
         let (blocks, padding, is_private, may_overlap) = Default::default();
-        Self { path, ty, extents, site, blocks, padding, is_private, may_overlap }
+        Self { path, ty, extents, site, blocks, padding, is_private, may_overlap, overlay: None }
     }
 }
 

@@ -56,6 +56,10 @@ pub enum Setting {
     Parameter(Box<str>),
     /// The variables that nobody looks at afterwards.
     Temporaries,
+    /// The private statics that are looked at after all.
+    Kept,
+    /// The functions that run before the kernel.
+    SetUp,
     /// The streams.
     Streams,
     /// The sizes that stay names.

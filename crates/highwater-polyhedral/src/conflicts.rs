@@ -155,10 +155,27 @@ impl<'c> Conflicts<'c> {
 
     /// The elements that the kernel may touch.
     pub fn footprint(&self, variable: VariableId) -> Result<Set<'c>> {
+        self.reached(variable, |_| true)
+    }
+
+    /// The elements that the kernel may write.
+    pub fn written(&self, variable: VariableId) -> Result<Set<'c>> {
+        self.reached(variable, |kind| kind == AccessKind::Write)
+    }
+
+    fn reached(
+        &self,
+        variable: VariableId,
+        counts: impl Fn(AccessKind) -> bool,
+    ) -> Result<Set<'c>> {
         self.lives(variable)?;
         let mut touched = self.nothing(&[variable]);
         for &operation in &self.lifetimes.nest.users[variable.0] {
-            for site in self.real_sites(variable, operation)? {
+            for site in self
+                .real_sites(variable, operation)?
+                .into_iter()
+                .filter(|site| counts(site.access.kind))
+            {
                 let own = self.image(&site.domain, 0, &[(variable, &site.access.subscripts)])?;
                 touched = touched.union(&own)?.simplified()?;
             }

@@ -128,7 +128,10 @@ pub fn explore_within(
     let given_bytes = best.owned_bytes;
 
     let parts = if has_short_run(kernel, budget) { SHORT_SEARCH_PARTS } else { SEARCH_PARTS };
-    let part = budget.share(parts * kernel.price_of_sets()).for_search().for_stage("searching for an order");
+    let part = budget
+        .share(parts * kernel.price_of_sets())
+        .for_search()
+        .for_stage("searching for an order");
     let Descent { records, tried, obstacles, stop } = descent::run(kernel, limits, &part, report)?;
 
     let finalists = records.iter().rev().take(FINALISTS).rev().map(|record| &record.steps[..]);

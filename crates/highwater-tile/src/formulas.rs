@@ -107,7 +107,10 @@ impl Tiler<'_> {
     pub fn symbolic(&self, names: &[String]) -> std::result::Result<SymbolicTiling, Refusal> {
         self.require_sizes(&vec![2; names.len()])?;
         if self.options.only_sizes.is_some() {
-            return Err(crate::unsupported("the tiler was made for sizes that are numbers", Default::default()));
+            return Err(crate::unsupported(
+                "the tiler was made for sizes that are numbers",
+                Default::default(),
+            ));
         }
         let (mut kernel, mut sizes) = (self.kernel().clone(), Vec::new());
         for name in &names[..self.dimensions()] {

@@ -70,7 +70,9 @@ pub fn of_band<'c>(
     let mut sizes = Condition::TRUE;
     for (at, &size) in options.only_sizes.iter().flatten().enumerate().take(band.depth) {
         let excess = Affine::var(Var(at)).offset(-size)?;
-        sizes = sizes.and(Condition::NonNegative(excess.times(-1)?)).and(Condition::NonNegative(excess));
+        sizes = sizes
+            .and(Condition::NonNegative(excess.times(-1)?))
+            .and(Condition::NonNegative(excess));
     }
     let (kernel, private) = (program.kernel(), program.private_variables());
     let mut governed = Vec::new();

@@ -66,7 +66,10 @@ pub fn compare(
     budget: &Budget,
 ) -> crate::Result<Outcome<Compared>> {
     let old = source.c_file().ok_or_else(|| Error::plain("only C files can be compared".into()))?;
-    source.run(&[], budget, |input| {
+    // The caller sees the bytes of a buffer, whatever types the kernel gives them.
+    let mut whole = source.clone();
+    whole.options.keeps_buffers_whole = true;
+    whole.run(&[], budget, |input| {
         let (old_text, new_text) = (read(old)?, read(new)?);
         let reached = highwater_replay::reach(&input.kernel)?;
         let (before, after) = (Version::new(old, &old_text), Version::new(new, &new_text));
@@ -75,7 +78,10 @@ pub fn compare(
         let compiler = Compiler::for_file(old, &source.options)
             .map_err(|error| Error::new(error.diagnostics, error.files))?;
         let finding = Workshop::new().and_then(|workshop| {
-            workshop.with_flags(&options.compiler_flags).run(&comparison, &|_| compiler.command())
+            workshop
+                .with_flags(&input.kernel.surroundings.linked)
+                .with_flags(&options.compiler_flags)
+                .run(&comparison, &|_| compiler.command())
         });
         // Ctrl-C ends the programs under test too, and that is no difference between them.
         if budget.interruption() == Some(Halt::Cancelled) {

@@ -6,11 +6,15 @@ use highwater_model::{Budget, Diagnostic, Fallback, Kernel, Refusal, Storage, Va
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::advice::Advice;
 use crate::figures::Exactness;
 use crate::map::in_rows;
 use crate::rewrite::{Output, Rewrite};
 use crate::threads::both;
 use crate::{Outcome, Source};
+
+/// The peaks, which a layout can do without, get one of so many parts of their half of the budget.
+const PEAK_PARTS: usize = 10;
 
 /// The options of [`contract`].
 #[derive(Clone, Debug, Default)]
@@ -29,6 +33,9 @@ pub struct Contracted {
     /// The new layout.
     #[serde(flatten)]
     pub contraction: Contraction,
+    /// What was assumed of the roles, and what could be.
+    #[serde(flatten)]
+    pub advice: Advice,
     /// The kernel on that layout.
     #[serde(flatten)]
     pub rewrite: Rewrite,
@@ -96,7 +103,12 @@ pub fn contract(
         let Folded { kernel, contraction, warnings } =
             Folded::new(&input.kernel, &options.folding, budget)?;
         input.warnings.extend(warnings);
-        Ok(Contracted { contraction, rewrite: Rewrite::new(input, kernel, options.output)? })
+        let advice = Advice::new(&input.kernel, budget);
+        Ok(Contracted {
+            contraction,
+            advice,
+            rewrite: Rewrite::new(input, kernel, options.output)?,
+        })
     })
 }
 
@@ -109,11 +121,13 @@ pub(crate) struct Folded {
 
 impl Folded {
     pub fn new(kernel: &Kernel, folding: &Folding, budget: &Budget) -> Result<Self, Refusal> {
-        let buffered = highwater_reorder::buffer_streams_within(kernel, budget)?;
+        let shaped = highwater_measure::with_shapes(kernel);
+        let apart = highwater_measure::statics::with_state_apart(&shaped, budget)?;
+        let buffered = highwater_reorder::buffer_streams_within(&apart, budget)?;
         let (plan, storage) = both(
             budget,
             |half| Plan::within(&buffered, folding, half),
-            |half| crate::analyze::storage(&buffered, half).optional(),
+            |half| crate::analyze::storage(&buffered, &half.share(PEAK_PARTS)).optional(),
         );
         let (plan, storage) = (plan?, storage?);
         let describe = |planned| Temporary::new(&buffered, planned, storage.as_ref());
@@ -131,7 +145,10 @@ impl Folded {
             .iter()
             .map(|reason| Diagnostic::new(format!("no memory is shared: {reason}"), reason.span));
         let warnings = unshared.chain(storage.into_iter().flat_map(|storage| storage.warnings));
-        Ok(Self { kernel: plan.apply(&buffered)?, contraction, warnings: warnings.collect() })
+        let is_idle = plan.temporaries.iter().all(|it| it.home.is_none())
+            && buffered.variables.len() == kernel.variables.len();
+        let kernel = if is_idle { kernel.clone() } else { plan.apply(&buffered)? };
+        Ok(Self { kernel, contraction, warnings: warnings.collect() })
     }
 }
 

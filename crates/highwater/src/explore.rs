@@ -80,7 +80,16 @@ pub(crate) fn search(
     limits: Limits,
     budget: &Budget,
 ) -> Result<Exploration, Refusal> {
-    highwater_search::explore_within(kernel, limits, budget, &mut |_, _| {})
+    let mut found = highwater_search::explore_within(
+        &highwater_measure::with_shapes(kernel),
+        limits,
+        budget,
+        &mut |_, _| {},
+    )?;
+    if found.steps.is_empty() {
+        found.kernel = kernel.clone();
+    }
+    Ok(found)
 }
 
 /// The best order with parallel loops, and the figures of the best without.

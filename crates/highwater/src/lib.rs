@@ -28,6 +28,7 @@
 // Some of what a result holds is there for the program's tables alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
+pub mod advice;
 pub mod analyze;
 pub mod banks;
 #[cfg(feature = "cli")]

@@ -61,15 +61,20 @@ pub fn parallelize(
     budget: &Budget,
 ) -> crate::Result<Outcome<Parallelized>> {
     source.run(&[], budget, |input| {
-        let attempt = |algorithm, part: &Budget| highwater_reorder::parallelize_within(&input.kernel, algorithm, part);
+        let attempt = |algorithm, part: &Budget| {
+            highwater_reorder::parallelize_within(&input.kernel, algorithm, part)
+        };
         let mut algorithm = options.algorithm;
         let part = match algorithm {
             Algorithm::AllenKennedy => budget.clone(),
             _ => budget.share(SCHEDULER_PARTS).for_search(),
         };
         let found = match attempt(algorithm, &part) {
-            Err(refusal) if refusal.cause == Cause::Limit && algorithm != Algorithm::AllenKennedy => {
-                let message = format!("{} takes too long here, so allen-kennedy stands in", algorithm.name());
+            Err(refusal)
+                if refusal.cause == Cause::Limit && algorithm != Algorithm::AllenKennedy =>
+            {
+                let message =
+                    format!("{} takes too long here, so allen-kennedy stands in", algorithm.name());
                 input.warnings.push(Diagnostic::new(message, input.kernel.span));
                 algorithm = Algorithm::AllenKennedy;
                 attempt(algorithm, budget)?

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Error;
+use crate::advice::Advice;
 use crate::contract::{Contraction, Folded, Folding, with_line_buffers};
 use crate::figures::Figures;
 use crate::source::Input;
@@ -75,7 +76,7 @@ impl Rewrite {
     /// Every rewriting command ends here. What the user should know goes to the warnings of `input`.
     pub(crate) fn new(
         input: &mut Input,
-        rewritten: Kernel,
+        mut rewritten: Kernel,
         output: Output,
     ) -> Result<Self, Refusal> {
         let kernel = &input.kernel;
@@ -88,6 +89,9 @@ impl Rewrite {
             let unchanged = highwater_emit::Footprint::as_written(kernel);
             (source.clone(), unchanged, unchanged)
         } else {
+            if rewritten.sizes.iter().all(|size| size.pinned) {
+                rewritten.make_subscripts_plain();
+            }
             let new = highwater_emit::rewrite(original, &rewritten)?;
             input.warnings.extend(new.warnings);
             (new.text, new.before, new.after)
@@ -96,12 +100,26 @@ impl Rewrite {
             |reached: Vec<u128>| highwater_emit::testbench(original, &rewritten, &reached);
         let testbench = output.testbench.then(|| testbench(highwater_replay::reach(kernel)?));
         Ok(Self {
-            c: output.c.then_some(text),
+            c: output.c.then(|| in_including_file(kernel, text)).transpose()?,
             testbench: testbench.transpose()?,
             footprint: Some(Footprints { before: before.into(), after: after.into() }),
             kernel: rewritten,
         })
     }
+}
+
+/// The file that was given, with `text` in the place of the `#include` if the kernel lies in that.
+fn in_including_file(kernel: &Kernel, text: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+    let Some(directive) = kernel.surroundings.included_at else { return Ok(text) };
+    let path = &kernel.files[directive.file as usize];
+    let mut whole = std::fs::read(path).map_err(|error| Error::unreadable(path, error))?;
+    let range = directive.start as usize..directive.end as usize;
+    whole.get(range.clone()).ok_or_else(|| Error::unreadable(path, "it has changed"))?;
+    whole.splice(
+        range,
+        text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text).trim_ascii_end().iter().copied(),
+    );
+    Ok(whole)
 }
 
 /// The bytes of the file that `kernel` was read from.
@@ -130,6 +148,9 @@ pub struct Reordered {
     pub before: Figures,
     /// What the new order needs.
     pub after: Figures,
+    /// What was assumed of the roles, and what could be.
+    #[serde(flatten)]
+    pub advice: Advice,
     /// The layout of its temporaries, if they are folded.
     #[serde(flatten)]
     pub contraction: Option<Contraction>,
@@ -178,8 +199,15 @@ impl Reordered {
             .warnings
             .extend(lost_mark(kernel, reordered).filter(|_| !finishing.output.is_wanted()));
         input.warnings.extend(warnings.into_iter().flatten());
-        let rewrite = Rewrite::new(input, emitted, finishing.output)?;
-        Ok(Self { before: before.unwrap_or_else(|| after.clone()), after, contraction, rewrite })
+        let (advice, rewrite) =
+            (Advice::new(kernel, budget), Rewrite::new(input, emitted, finishing.output)?);
+        Ok(Self {
+            advice,
+            before: before.unwrap_or_else(|| after.clone()),
+            after,
+            contraction,
+            rewrite,
+        })
     }
 }
 

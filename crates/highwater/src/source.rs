@@ -91,7 +91,9 @@ impl Source {
     ) -> Result<Outcome<T>> {
         with_deep_stacks(|| {
             let mut input = self.read(symbolic)?;
-            match task(&mut input) {
+            match highwater_measure::statics::settle(&mut input.kernel, budget)
+                .and_then(|()| task(&mut input))
+            {
                 Ok(result) => Ok(Outcome::new(input, result, budget)),
                 Err(refusal) => Err(Error {
                     warnings: input.warnings,

@@ -87,6 +87,10 @@ impl<'a> Lowering<'_, 'a> {
                 self.assign(target.clone(), *value, false, span)?;
                 Ok(Value::Record(target))
             }
+            (_, Change::Assign(None, value)) if matches!(target, Object::Punned(..)) => {
+                self.assign(target.clone(), *value, false, span)?;
+                if is_used { self.read(target, span) } else { Ok(Value::Void) }
+            }
             (_, change) => {
                 let place = self.place(target, self.span(target_syntax.tokens))?;
                 self.change_number(place, change, is_used, span)
@@ -141,6 +145,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             Change::Assign(Some(op), value) => {
                 let value = as_number(*value, span)?;
+                let value = self.platform.balanced(ty, value);
                 let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
                 let common = ty.common(value.ty);
                 let value = if is_shift || matches!(common, Type::Opaque { .. }) {
@@ -201,6 +206,9 @@ impl<'a> Lowering<'_, 'a> {
                 self.copy(target, Source::Object(source), is_first, span)?;
                 self.merge_operations(first);
                 Ok(())
+            }
+            (_, Object::Punned(first, seen), value) => {
+                self.write_punned(first, &seen, as_number(value, span)?, span)
             }
             (_, target, value) => {
                 let place = self.place(target, span)?;
@@ -318,6 +326,7 @@ impl<'a> Lowering<'_, 'a> {
             Object::View(first) => self
                 .advance(first, index, false, span)
                 .and_then(|pointer| self.dereference(pointer, span)),
+            Object::Punned(..) => invalid("this is no array", span),
         }
     }
 }

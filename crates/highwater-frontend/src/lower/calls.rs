@@ -67,7 +67,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         }
     }
 
-    fn inline(
+    pub(super) fn inline(
         &mut self,
         function: &'o Function<'a>,
         arguments: &[ast::Expr<'a>],
@@ -257,14 +257,15 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 let declarator = &declaration.declarators[*position];
                 let is_users = self.span(Tokens::at(declarator.token)).is_known() && !is_pure;
                 is_pure |= declarator.is_pure;
-                if self.outline.first_declared(name) > self.region.tokens.first {
-                    self.obstruct(&format!("`{name}` is declared after it"), span);
-                }
                 let ty = self
                     .collect(|this| {
                         this.in_frame(Frame::default(), |this| this.resolve(&declarator.ty))
                     })?
                     .1;
+                if self.outline.first_declared(name) > self.region.tokens.first {
+                    self.import_declared(declarator, &ty, declaration.storage);
+                }
+                self.done.undefined.extend(is_users.then(|| name.to_owned()));
                 let Shape::Function(result, parameters) = ty.shape else {
                     return invalid(format!("`{name}` is no function"), span);
                 };
@@ -333,7 +334,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
                     format!("`{function}` has no body here, so it may use all of `{name}`");
                 self.warn(
                     Diagnostic::new(message, span)
-                        .with_help("to get exact figures, include the file that defines it"),
+                        .with_help("to get exact figures, give the file that defines it too"),
                 );
                 self.pointer_argument(pointer, pointee, !is_read_only, span)
             }

@@ -71,7 +71,9 @@ impl<'a> Lowering<'_, 'a> {
         self.bind(name, Binding::Object(node));
         let Some(initializer) = initializer else { return Ok(()) };
         self.frame.expression = declarator.tokens;
+        let first = self.out.len();
         self.initialize_local(node, initializer, span)?;
+        self.note_shapes(node, declarator, first);
         self.note_unchanged_local(node, declarator);
         Ok(())
     }

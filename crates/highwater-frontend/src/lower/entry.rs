@@ -13,13 +13,19 @@ impl<'o, 'a> Lowering<'o, 'a> {
     pub(super) fn kernel(&mut self) {
         let Region { function, statements, tokens, is_marked } = *self.region;
         let span = self.span(Tokens::at(function.declarator().token));
-        if self.platform.int_bits != 32 {
-            return self.report(refuse(
-                "the compiler's `int` is not 32 bits wide",
-                span,
-                "set `CC` to a compiler for a 32-bit or 64-bit target",
-            ));
+        match self.platform.int_bits {
+            32 => {}
+            16 => self.obstruct("new subscripts need an `int` of 32 bits", span),
+            _ => {
+                return self.report(refuse(
+                    "the compiler's `int` has neither 16 nor 32 bits",
+                    span,
+                    "set `CC` to another compiler",
+                ));
+            }
         }
+        let set_up = self.run_set_up();
+        self.report(set_up);
         let constants = self.constants_at(function, tokens.first);
         self.frame = Frame {
             function: Some(function),
@@ -51,6 +57,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
         }
         self.done.kernel.body.append(&mut self.out);
         self.describe_surroundings(outer);
+        self.mark_private_statics();
+        self.find_changed_members();
     }
 
     /// A fault in a declaration outside the kernel matters only if the kernel uses the name.
@@ -72,6 +80,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let function = self.region.function;
         let ty = self.result_type(function)?;
         if ty.as_number().is_none() && !matches!(ty.shape, Shape::Void) {
+            self.leaks_pointer = true;
             self.obstruct("it returns a struct or a pointer", span);
         }
         if !matches!(ty.shape, Shape::Void | Shape::Pointer(_))

@@ -104,13 +104,20 @@ impl<'o, 'a> Lowering<'o, 'a> {
             let is_static = |it: &Function<'a>| it.declaration.storage == Storage::Static;
             let is_declared_static = matches!(self.outline.globals.get(name),
                 Some(Global::Declared(declaration, _)) if declaration.storage == Storage::Static);
-            if !is_declared_static && !self.outline.function(name).is_some_and(is_static) {
+            // The files that are given are taken to hold every call of a helper in one of them.
+            let is_helper = |it: &Function<'a>| {
+                it.body.first > self.outline.unit.first_linked && self.inlined.contains(name)
+            };
+            if !is_declared_static
+                && !self.outline.function(name).is_some_and(|it| is_static(it) || is_helper(it))
+            {
                 return false;
             }
             for &token in self.usage.uses(name, self.usage.everywhere()) {
                 match self.outline.function_around(token) {
                     _ if self.region.tokens.range().contains(&token) => {}
-                    None if self.outline.is_declarator(token) => {}
+                    None if self.outline.is_declarator(token) || self.is_parameter(token) => {}
+                    Some(user) if user.parameters().iter().any(|it| it.name == name) => {}
                     Some(user) if user.body != self.region.function.body => {
                         pending.extend(seen.insert(user.name()).then(|| user.name()));
                     }
@@ -119,6 +126,11 @@ impl<'o, 'a> Lowering<'o, 'a> {
             }
         }
         true
+    }
+
+    /// Whether `token` is the name of a parameter in a function's definition.
+    fn is_parameter(&self, token: usize) -> bool {
+        self.outline.functions.iter().any(|it| it.parameters().iter().any(|it| it.token == token))
     }
 
     /// Whether the file may run the kernel in a parallel region, or in a thread that it starts.

@@ -120,9 +120,13 @@ impl<'a> Lowering<'_, 'a> {
                 make::unary(UnaryOp::Not, self.truth(operand)?, span)
             }
             Syntax::Unary(UnaryOp::Complement, operand) => {
-                make::unary(UnaryOp::Complement, self.integer(operand)?, span)
+                let operand = self.integer(operand)?;
+                self.unary(UnaryOp::Complement, operand, span)
             }
-            Syntax::Unary(op, operand) => make::unary(*op, self.number(operand)?, span),
+            Syntax::Unary(op, operand) => {
+                let operand = self.number(operand)?;
+                self.unary(*op, operand, span)
+            }
             Syntax::AddressOf(operand) => return self.address_of(operand, span),
             Syntax::Increment { .. } | Syntax::Assign(..) => return self.assignment(syntax, true),
             Syntax::Binary(BinaryOp::Comma, left, right) => {
@@ -172,6 +176,12 @@ impl<'a> Lowering<'_, 'a> {
             Syntax::Unread(what) => return unread(&format!("`{}`", what.trim_matches('`')), span),
         };
         Ok(Value::Number(make::located(number, span)))
+    }
+
+    fn unary(&self, op: UnaryOp, operand: Expr, span: Span) -> Expr {
+        let ty =
+            self.platform.narrow_common(operand.ty, operand.ty).unwrap_or(operand.ty.promoted());
+        make::convert(make::unary(op, operand, span), ty)
     }
 
     fn string(&mut self, syntax: &ast::Expr<'a>, span: Span) -> Value {
@@ -376,7 +386,24 @@ impl<'a> Lowering<'_, 'a> {
                 if !(takes_any || make::is_integer(left.ty) && make::is_integer(right.ty)) {
                     return invalid(format!("`{}` takes only integers", op.symbol()), span);
                 }
-                Ok(Value::Number(make::located(make::binary(op, left, right), span)))
+                let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
+                let other = if is_shift { left.ty } else { right.ty };
+                let result = match self.platform.narrow_common(left.ty, other) {
+                    Some(ty) => {
+                        let result =
+                            make::binary(op, make::convert(left, ty), make::convert(right, ty));
+                        make::convert(
+                            result,
+                            if op.is_comparison() {
+                                Type::Int { bits: 16, signed: true }
+                            } else {
+                                ty
+                            },
+                        )
+                    }
+                    None => make::binary(op, left, right),
+                };
+                Ok(Value::Number(make::located(result, span)))
             }
             (Add | Subtract, Value::Pointer(pointer), Value::Number(count))
             | (Add, Value::Number(count), Value::Pointer(pointer))

@@ -197,8 +197,22 @@ impl<'a> Lowering<'_, 'a> {
                 break count;
             }
             let higher = usize::from(sides[1].pointee.rank() > sides[0].pointee.rank());
-            let Some(deeper) = self.descend(&sides[higher], span)? else { return Ok(None) };
-            sides[higher] = deeper;
+            if let Some(deeper) = self.descend(&sides[higher], span)? {
+                sides[higher] = deeper;
+                continue;
+            }
+            // Numbers of two types are copied as those of the wider.
+            let wider = usize::from(
+                sides[1].pointee.as_number().map(Type::bytes)
+                    > sides[0].pointee.as_number().map(Type::bytes),
+            );
+            let (seen, narrower) =
+                (sides[wider].pointee.clone(), self.parts(sides[1 - wider].run).0);
+            if sides[1 - wider].pointee.matches(&seen) || self.pun_width(narrower, &seen).is_none()
+            {
+                return Ok(None);
+            }
+            sides[1 - wider].pointee = seen;
         };
         let copy = |this: &mut Self, backwards: bool| {
             this.each_part(count.clone(), backwards, span, |this, index| {

@@ -19,12 +19,14 @@ impl Lowering<'_, '_> {
             return self.float_literal(text, &lower, span);
         }
         let (digits, suffix) = digits.split_at(digits.trim_end_matches(['u', 'l']).len());
-        let least_bits = [32, self.platform.long_bits, 64][suffix.matches('l').count().min(2)];
+        let least_bits = [self.platform.int_bits, self.platform.long_bits, 64]
+            [suffix.matches('l').count().min(2)];
         let is_allowed = |bits: u8, signed: bool| {
             bits >= least_bits
                 && if suffix.contains('u') { !signed } else { signed || radix != 10 || bits == 64 }
         };
-        let types = [(32, true), (32, false), (64, true), (64, false)].into_iter();
+        let types =
+            [(16, true), (16, false), (32, true), (32, false), (64, true), (64, false)].into_iter();
         let mut types = types.filter(|&(bits, signed)| is_allowed(bits, signed));
         let typed = i128::from_str_radix(digits, radix).ok().and_then(|value| {
             let fitting = |(bits, signed)| {

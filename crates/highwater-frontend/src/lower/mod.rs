@@ -14,6 +14,7 @@ mod hidden;
 mod initializers;
 mod layout;
 mod library;
+mod linkage;
 mod literals;
 mod loops;
 mod names;
@@ -25,12 +26,14 @@ mod pointers;
 mod pragmas;
 mod region;
 mod sequencing;
+mod set_up;
 mod slots;
 mod statements;
 mod surroundings;
 mod tables;
 mod types;
 mod usage;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
@@ -39,6 +42,7 @@ use highwater_model::{
     Assumption, BlockId, Declaration, Diagnostic, Expr, ExprKind, Kernel, Place, Scope, Setting,
     Site, Span, Statement, StatementKind, Type, Variable, VariableId,
 };
+pub use linkage::YIELDED;
 use names::Binding;
 use objects::{Node, NodeId};
 pub use overlaps::find_overlaps;
@@ -62,6 +66,10 @@ pub struct Hints {
     indexed: HashSet<(usize, String)>,
     /// Assignments to integers that turn out to be data, and so stay inside their expression.
     pub nested: HashSet<Span>,
+    /// The unions and the buffers, by their tokens, in which values pass from one view to another.
+    pub joined: HashSet<usize>,
+    /// The members of initialised structs that the kernel changes.
+    changed: HashSet<(usize, String)>,
 }
 
 /// What the later stages must know of a variable.
@@ -102,6 +110,10 @@ pub struct Lowered {
     pub used_params: HashSet<String>,
     /// The scalars that all threads of a team write, with the team's directive.
     pub shared_scalars: Vec<(VariableId, Span)>,
+    /// The functions and the constants that no file defines.
+    pub undefined: Vec<String>,
+    /// The names that printed C cannot use, with their declarations.
+    out_of_reach: Vec<(String, Span)>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
 }
@@ -201,6 +213,15 @@ struct Lowering<'o, 'a> {
     /// Whether a declaration follows a statement, or is in a loop's header.
     mixes_declarations: bool,
     has_assertion: bool,
+    /// Whether an address may outlast the kernel.
+    leaks_pointer: bool,
+    /// The typed views, by their buffer, their type and their offset in bytes.
+    views: Vec<((NodeId, Type, i128), NodeId)>,
+    /// What set-up functions have stored, while they are read.
+    stores: Option<set_up::Stores>,
+    /// The members of structs that are taken to keep their initial values, each with the number
+    /// of assignments that give it those.
+    unchanged_members: Vec<(NodeId, VariableId, usize)>,
     /// Counts the constructs that are not printed as written, which void a macro's spelling.
     respelled: usize,
     /// Whether an assignment to an integer must leave the expression around it.
@@ -245,6 +266,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
             integer_names: HashSet::new(),
             used_params: HashSet::new(),
             shared_scalars: Vec::new(),
+            undefined: Vec::new(),
+            out_of_reach: Vec::new(),
             warnings: Vec::new(),
             errors: Vec::new(),
         };
@@ -284,6 +307,10 @@ impl<'o, 'a> Lowering<'o, 'a> {
             relies_on_types: false,
             mixes_declarations: false,
             has_assertion: false,
+            leaks_pointer: false,
+            views: Vec::new(),
+            stores: None,
+            unchanged_members: Vec::new(),
             respelled: 0,
             hoists: false,
             branches: 0,

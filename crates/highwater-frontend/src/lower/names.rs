@@ -127,16 +127,23 @@ impl<'a> Lowering<'_, 'a> {
             return Ok(Binding::Function);
         }
         if !is_in_sight {
-            self.obstruct(&format!("`{name}` is declared after it"), span);
+            self.import_declared(declarator, &ty, declaration.storage);
+        }
+        if declaration.storage == Storage::Extern
+            && declarator.initializer.is_none()
+            && ty.innermost().is_const
+        {
+            self.done.undefined.push(name.to_owned());
         }
         let everywhere = self.usage.everywhere();
         let is_private = declaration.storage != Storage::Extern
             && self.is_only_used_here(declarator.token, everywhere);
         let attributes = self.attributes_of(declaration, declarator);
-        let is_private = is_private && attributes.pragma.is_none();
+        let is_private = is_private && attributes.pragma.is_none() && is_in_sight;
         let site =
             if is_private { self.exclusive_site(declaration, position) } else { Site::Shared };
         let mut home = Home::new(Scope::Global, site, declarator.token, span);
+        home.is_in_sight = is_in_sight;
         home.is_static = declaration.storage == Storage::Static;
         (home.attributes, home.is_private) = (attributes, self.is_kernels_alone(name));
         let node = self.declare_static(declarator, ty, home, everywhere)?;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use highwater_model::{
-    Attributes, Declaration, Diagnostic, Expr, ExprKind, Place, Scope, Setting, Site, Span,
-    StatementKind, Variable, VariableId,
+    Attributes, Declaration, Diagnostic, Expr, ExprKind, Overlay, Place, Scope, Setting, Site,
+    Span, StatementKind, Variable, VariableId,
 };
 
 use super::pointers::Pointer;
@@ -28,6 +28,8 @@ pub struct Home {
     pub visible_after: bool,
     /// Whether no other file can name it.
     pub is_static: bool,
+    /// Whether the kernel's file declares it before the kernel.
+    pub is_in_sight: bool,
     pub lane: usize,
     /// For a local, the node of the whole object.
     pub first_node: NodeId,
@@ -65,6 +67,7 @@ impl Home {
             set_before: is_shared,
             visible_after: is_shared,
             is_static: true,
+            is_in_sight: true,
             lane: 0,
             first_node: 0,
             table: None,
@@ -102,6 +105,8 @@ pub struct Node {
     pub slot: Option<Slot>,
     /// For a union, the member that holds its storage.
     active: Option<usize>,
+    /// The union or the buffer that it is one view of.
+    pub overlay: Option<Overlay>,
 }
 
 /// What an lvalue designates.
@@ -110,6 +115,8 @@ pub enum Object {
     Stored(NodeId, Vec<Expr>),
     /// An array that exists only through a cast, as a pointer to its first element.
     View(Pointer),
+    /// A number of another type than the elements under it, with a pointer to the first of those.
+    Punned(Pointer, CType),
 }
 
 impl Node {
@@ -130,6 +137,7 @@ impl Node {
             variable: None,
             slot: None,
             active: None,
+            overlay: None,
         }
     }
 
@@ -245,6 +253,27 @@ impl<'a> Lowering<'_, 'a> {
         span: Span,
     ) -> Result<Object> {
         let members = self.records[id].members.clone();
+        let holds_arrays = members.iter().all(|(name, ty)| {
+            !name.is_empty() && ty.rank() > 0 && ty.innermost().as_number().is_some()
+        });
+        let whole = &self.nodes[union];
+        let is_plain = subscripts.is_empty()
+            && whole.home.table.is_none()
+            && !whole.ty.is_volatile
+            && !whole.ty.is_const;
+        if holds_arrays && is_plain && !self.hints.joined.contains(&whole.home.token) {
+            let bytes = self.natural_layout(&whole.ty).and_then(|it| it.0.try_into().ok());
+            let overlay = Overlay::new(&whole.name, 0, bytes.unwrap_or(0));
+            let member = self.member_node(union, position);
+            self.nodes[member].overlay = Some(overlay);
+            // A local has its variables already.
+            if let Some(declaration) =
+                self.leaf_variable(member).and_then(|id| self.done.kernel[id].declaration.as_mut())
+            {
+                declaration.overlay.clone_from(&self.nodes[member].overlay);
+            }
+            return Ok(Object::Stored(member, subscripts));
+        }
         let ty = &members[position].1;
         let alike = (0..members.len())
             .rev()
@@ -253,8 +282,26 @@ impl<'a> Lowering<'_, 'a> {
             (self.natural_layout(&members[other].1), members[other].1.rank() == 1)
         });
         let largest = largest.unwrap_or(position);
+        // The member with the smallest elements can stand under all others.
+        let size = |at: usize| {
+            members[at].1.innermost().as_number().map(|it| (it.bytes(), !make::is_integer(it)))
+        };
+        let finest = (0..members.len())
+            .min_by_key(|&at| (size(at), std::cmp::Reverse(self.natural_layout(&members[at].1))));
+        let covers = |&at: &usize| {
+            size(at).is_some()
+                && members.iter().all(|other| {
+                    self.natural_layout(&other.1).map(|it| it.0)
+                        <= self.natural_layout(&members[at].1).map(|it| it.0)
+                })
+        };
+        let is_mixed = members.iter().any(|other| !other.1.innermost().matches(ty.innermost()));
+        let is_used_otherwise = self.hints.joined.contains(&self.nodes[union].home.token);
+        let largest =
+            finest.filter(|it| is_mixed && is_used_otherwise && covers(it)).unwrap_or(largest);
         let active = *self.nodes[union].active.get_or_insert(largest);
         if active != largest {
+            self.hints.joined.insert(self.nodes[union].home.token);
             let (name, first, second) =
                 (&self.nodes[union].name, members[active].0, members[position].0);
             return refuse(
@@ -275,10 +322,17 @@ impl<'a> Lowering<'_, 'a> {
         self.dereference(view, span)
     }
 
+    /// The variable of the elements of `node`, if it has one yet.
+    fn leaf_variable(&mut self, node: NodeId) -> Option<VariableId> {
+        let Some((element, _)) = self.element(node) else { return self.nodes[node].variable };
+        self.leaf_variable(element)
+    }
+
     pub(super) fn object_type(&self, object: &Object) -> CType {
         match object {
             Object::Stored(node, _) => self.nodes[*node].ty.clone(),
             Object::View(first) => first.pointee.clone().array_of(None),
+            Object::Punned(_, ty) => ty.clone(),
         }
     }
 
@@ -305,11 +359,20 @@ impl<'a> Lowering<'_, 'a> {
         variable.type_name = Some(format!("{volatile}{type_name}"));
         (variable.set_before, variable.visible_after) = (home.set_before, home.visible_after);
         variable.span = home.span;
-        let is_whole = node.route.is_empty() || !matches!(home.site, Site::Exclusive { .. });
+        variable.starts_as_zero = variable.is_static() && home.table.is_none();
+        let is_whole = node.route.is_empty()
+            || node.overlay.is_some() && node.route.len() == 1
+            || !matches!(home.site, Site::Exclusive { .. });
         let site = if is_whole { home.site.clone() } else { Site::Shared };
         let mut declaration = Declaration::new(node.path.clone(), *ty, node.extents.clone(), site);
         (declaration.blocks, declaration.is_private) = (home.blocks.clone(), home.is_private);
+        declaration.overlay.clone_from(&node.overlay);
         variable.declaration = Some(declaration);
+        variable.constant = variable.is_static()
+            && home.pointer.is_none()
+            && node.ty.is_const
+            && !node.ty.is_volatile
+            && !node.extents.is_empty();
         variable.attributes = home.attributes.clone();
         variable.attributes.target_type = node.ty.target_name.as_deref().map(str::to_owned);
         let is_steady = !node.ty.is_volatile && !home.attributes.is_per_thread();
@@ -335,6 +398,9 @@ impl<'a> Lowering<'_, 'a> {
         self.relies_on_types |= is_settable && (facts.may_be_control || variable.values.is_some());
         let added = self.add_variable(variable, facts);
         self.nodes[id].variable = Some(added);
+        if home.table.is_some() && self.keeps_initial_value(id) {
+            self.unchanged_members.push((id, added, 0));
+        }
         Ok(added)
     }
 
@@ -344,13 +410,34 @@ impl<'a> Lowering<'_, 'a> {
                 Ok(Place::new(self.variable(node, span)?, subscripts, span))
             }
             Object::View(_) => invalid("an array is used as a number", span),
+            Object::Punned(..) => refuse(
+                "this updates an array through a pointer to another type",
+                span,
+                "read the value, and then assign the new one",
+            ),
         }
     }
 
     pub(super) fn read_number(&mut self, object: Object, span: Span) -> Result<Expr> {
+        let (is_in_sight, is_member) = match &object {
+            Object::Punned(first, seen) => return self.read_punned(first.clone(), seen, span),
+            Object::Stored(node, _) => {
+                (self.nodes[*node].home.is_in_sight, !self.nodes[*node].route.is_empty())
+            }
+            Object::View(_) => (true, false),
+        };
         let place = self.place(object, span)?;
         let variable = &self.done.kernel[place.variable];
         let ty = variable.ty;
+        // A shape in a struct is a number wherever it is read at a fixed place.
+        if let (true, [index], Some(values)) = (is_member, &place.subscripts[..], &variable.values)
+            && let Some(&value) =
+                make::as_int(index).and_then(|at| values.get(usize::try_from(at).ok()?))
+            && ty.bytes() > 1
+        {
+            self.respelled += 1;
+            return Ok(make::int(value, ty, span));
+        }
         if let (true, [], Some(&[value])) =
             (variable.constant, &place.subscripts[..], variable.values.as_deref())
         {
@@ -361,6 +448,7 @@ impl<'a> Lowering<'_, 'a> {
                 return Ok(Expr::new(ExprKind::Load(place), ty, span));
             }
             if variable.scope == Scope::Global
+                && is_in_sight
                 && variable.declaration.iter().all(|it| it.path[0] == name)
             {
                 return Ok(self.named_constant(&name, constant, true, false));

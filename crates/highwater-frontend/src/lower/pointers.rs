@@ -44,6 +44,7 @@ impl<'a> Lowering<'_, 'a> {
         let (node, mut prefix) = match object {
             Object::Stored(node, subscripts) => (node, subscripts),
             Object::View(first) => return Ok(first),
+            Object::Punned(first, pointee) => return Ok(Pointer { pointee, ..first }),
         };
         let (mut base, mut depth) = (node, 0);
         while let Some(array) = self.nodes[base].array {
@@ -108,7 +109,10 @@ impl<'a> Lowering<'_, 'a> {
                 self.nodes[node].ty.matches(&pointee) || matches!(pointee.shape, Shape::Void);
             match self.descend(&pointer, span)?.filter(|_| !fits) {
                 Some(deeper) => pointer = deeper,
-                None => return Ok(Pointer { pointee, ..pointer }),
+                None => {
+                    let view = (!fits).then(|| self.view(&pointer, pointee.innermost(), span));
+                    return Ok(Pointer { pointee, ..view.flatten().unwrap_or(pointer) });
+                }
             }
         }
     }
@@ -140,6 +144,9 @@ impl<'a> Lowering<'_, 'a> {
         let node = self.parts(pointer.run).0;
         let (mut stride, mut ty) = (make::int(1, Type::INT, span), &pointer.pointee);
         while !self.nodes[node].ty.matches(ty) {
+            if let Some(width) = self.pun_width(node, ty) {
+                return Ok(make::multiply_offsets(stride, make::int(width, Type::INT, span)));
+            }
             let Shape::Array(element, extent) = &ty.shape else {
                 return match ty.shape {
                     Shape::Unread(what) => super::objects::unread(what, span),
@@ -181,6 +188,10 @@ impl<'a> Lowering<'_, 'a> {
             (self.nodes[node].ty.matches(&pointer.pointee), &pointer.pointee.shape)
         {
             return Ok(Object::View(Pointer { pointee: (**element).clone(), ..pointer }));
+        }
+        if !self.nodes[node].ty.matches(&pointer.pointee) {
+            let (element, seen) = (self.nodes[node].ty.clone(), pointer.pointee.clone());
+            return Ok(Object::Punned(Pointer { pointee: element, ..pointer }, seen));
         }
         let Pointer { mut prefix, mut offset, run, .. } = pointer;
         if extents.is_empty() && make::as_int(&offset) != Some(0) {

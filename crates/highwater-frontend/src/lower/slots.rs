@@ -20,6 +20,8 @@ pub enum Slot {
     /// It is given one value, or none yet.
     Fixed(Option<Value>),
     Moving(Scalars),
+    /// A set-up function has given it this value, and the kernel has not used it yet.
+    SetUp(Value),
 }
 
 /// The run-time state of a pointer that is assigned.
@@ -93,7 +95,14 @@ impl<'a> Lowering<'_, 'a> {
         extent: Option<Expr>,
         span: Span,
     ) -> Result<()> {
-        let value = match self.initial_pointer(node)? {
+        let given = match self.nodes[node].slot.take() {
+            Some(Slot::SetUp(value)) => {
+                self.check_at_run_time(node, &value, span);
+                Some(value)
+            }
+            _ => self.initial_pointer(node)?,
+        };
+        let value = match given {
             Some(value) => value,
             None => self.callers_array(node, extent, span),
         };
@@ -189,7 +198,7 @@ impl<'a> Lowering<'_, 'a> {
         subscripts: Vec<Expr>,
         span: Span,
     ) -> Result<Value> {
-        if self.nodes[node].slot.is_none() {
+        if matches!(self.nodes[node].slot, None | Some(Slot::SetUp(_))) {
             self.open_given_slot(node, None, span)?;
         }
         let name = self.nodes[node].name.clone();
@@ -251,7 +260,15 @@ impl<'a> Lowering<'_, 'a> {
         is_first: bool,
         span: Span,
     ) -> Result<()> {
-        if self.nodes[node].slot.is_none() {
+        if self.stores.is_some()
+            && self.nodes[node].home.scope == Scope::Global
+            && self.nodes[node].extents.is_empty()
+        {
+            let value = self.pointer_value(value, node, span)?;
+            self.store_in_set_up(node, value, span);
+            return Ok(());
+        }
+        if matches!(self.nodes[node].slot, None | Some(Slot::SetUp(_))) {
             self.open_given_slot(node, None, span)?;
         }
         let own = &self.nodes[node];
@@ -260,6 +277,7 @@ impl<'a> Lowering<'_, 'a> {
             return refuse(message, span, "store indices in it, and index one array with them");
         }
         if own.home.visible_after && !is_first {
+            self.leaks_pointer = true;
             self.obstruct("it sets a pointer that outlives it", span);
         }
         if let Value::Several(source) = value {

@@ -54,7 +54,10 @@ impl<'a> Lowering<'_, 'a> {
         surroundings.is_reentered = is_reentered;
         let inside =
             unit.directives.iter().filter(|(at, _)| (region.first..=region.end).contains(at));
-        surroundings.directives = inside.map(|(_, text)| (*text).to_owned()).collect();
+        surroundings.directives.extend(inside.map(|(_, text)| (*text).to_owned()));
+        let helpers = self.outline.functions.iter().filter(|it| self.inlined.contains(it.name()));
+        surroundings.helpers =
+            helpers.map(|it| (unit.span(it.body), it.name().to_owned())).collect();
     }
 
     /// Finds the bytes that the kernel stands for, and checks that other text can take their place.

@@ -1,6 +1,10 @@
 //! Objects that are initialised before the kernel runs: globals, statics and constant tables.
 
-use highwater_model::{Scope, Site, Span, StatementKind, Variable};
+use std::collections::HashMap;
+
+use highwater_model::{
+    ExprKind, Scope, Site, Span, Statement, StatementKind, Variable, VariableId,
+};
 
 use super::expressions::Value;
 use super::initializers::Initial;
@@ -143,6 +147,76 @@ impl<'a> Lowering<'_, 'a> {
         written.map_or_else(|| unit.expanded(tokens), |text| text.replace("\r\n", "\n"))
     }
 
+    /// Whether `node` is a member of a private static that is not known to change.
+    pub(super) fn keeps_initial_value(&self, node: NodeId) -> bool {
+        let node = &self.nodes[node];
+        !node.route.is_empty()
+            && !node.ty.is_volatile
+            && node.home.scope != Scope::Local
+            && !self.hints.changed.contains(&node.key())
+            && self.is_private(node.home.token, node.home.scope)
+    }
+
+    /// Values that are taken from `tokens` hold only for the present macros in them.
+    fn pin_sizes_in(&mut self, tokens: Tokens) {
+        let whole = self.span(tokens);
+        let text = self.outline.unit.source(whole).unwrap_or_default();
+        for size in self
+            .done
+            .kernel
+            .sizes
+            .iter_mut()
+            .filter(|size| size.compile_time && text.contains(&size.name))
+        {
+            size.pinned |= size.value.is_some();
+        }
+    }
+
+    /// Gives `values` to the arrays of integers in a local struct that its initialiser sets to
+    /// constants, in the statements from `first` on.
+    pub(super) fn note_shapes(&mut self, node: NodeId, declarator: &Declarator<'a>, first: usize) {
+        let (Some(initializer), Shape::Record(_)) =
+            (declarator.initializer, &self.nodes[node].ty.shape)
+        else {
+            return;
+        };
+        let span = self.nodes[node].home.span;
+        for leaf in self.leaves(node, span).unwrap_or_default() {
+            let member = &self.nodes[leaf];
+            let is_shape = member.extents.len() == 1
+                && !member.ty.is_volatile
+                && member.ty.as_number().is_some_and(|it| it.range().is_some());
+            if is_shape
+                && !self.hints.changed.contains(&member.key())
+                && let Ok(id) = self.variable(leaf, span)
+            {
+                let (table, variable) = (
+                    Table { root: node, initializer, is_unchanged: true },
+                    self.done.kernel[id].clone(),
+                );
+                self.done.kernel[id].values = self.table_values(leaf, &table, &variable);
+                self.pin_sizes_in(initializer);
+                self.unchanged_members.push((
+                    leaf,
+                    id,
+                    writes_in(&self.out[first..]).get(&id).copied().unwrap_or(0),
+                ));
+            }
+        }
+    }
+
+    /// Tells the next pass of the members that were taken as unchanged, and are not.
+    pub(super) fn find_changed_members(&mut self) {
+        let writes = writes_in(&self.done.kernel.body);
+        for &(node, variable, initial) in &self.unchanged_members {
+            let is_relied_on = self.done.kernel[variable].values.is_some()
+                || self.done.facts[variable.0].suggested.is_some();
+            if is_relied_on && writes.get(&variable).is_some_and(|&count| count > initial) {
+                self.hints.changed.insert(self.nodes[node].key());
+            }
+        }
+    }
+
     /// Records what the initialiser says of the variable of leaf `node`.
     pub(super) fn fill_table(
         &mut self,
@@ -155,6 +229,7 @@ impl<'a> Lowering<'_, 'a> {
         variable.constant = own.ty.is_const && !own.ty.is_volatile;
         let is_private = own.home.is_static;
         let is_known = variable.constant
+            || self.keeps_initial_value(node)
             || table.is_unchanged
                 && !own.ty.is_volatile
                 && (is_private || variable.extents.is_empty());
@@ -163,6 +238,9 @@ impl<'a> Lowering<'_, 'a> {
             return;
         }
         let values = self.table_values(node, table, variable);
+        if !self.nodes[node].route.is_empty() {
+            self.pin_sizes_in(table.initializer);
+        }
         if variable.constant || !variable.extents.is_empty() {
             variable.values = values;
         } else {
@@ -184,6 +262,12 @@ impl<'a> Lowering<'_, 'a> {
         let count =
             extents.iter().try_fold(1_u128, |count, &extent| count.checked_mul(extent as u128));
         let mut values = vec![0; count.filter(|&count| count <= MAX_KNOWN_VALUES)? as usize];
+        if self.nodes[node].route.is_empty()
+            && let Some(listed) =
+                self.plain_numbers(table.initializer).filter(|all| all.len() == values.len())
+        {
+            return listed.into_iter().map(|value| variable.ty.convert(value)).collect();
+        }
         let (root, route) = (self.nodes[table.root].ty.clone(), self.nodes[node].route.clone());
         let initializer = self.outline.initializer(table.initializer).ok()?;
         self.in_scope_of(node, |this| {
@@ -210,6 +294,22 @@ impl<'a> Lowering<'_, 'a> {
             }
             Some(values)
         })
+    }
+
+    /// The items of a list that has only decimal numbers. A network has millions of them.
+    fn plain_numbers(&self, tokens: Tokens) -> Option<Vec<i128>> {
+        let (mut numbers, mut previous) = (Vec::new(), ["", ""]);
+        for token in &self.outline.unit.tokens[tokens.range()] {
+            match (previous, token.text) {
+                (_, "{" | "}" | ",") | ([_, "{" | ","], "-") => {}
+                (_, text) if text.len() > 1 && text.starts_with('0') => return None,
+                ([_, "-"], text) => numbers.push(-i128::from(text.parse::<u32>().ok()?)),
+                ([_, "{" | ","], text) => numbers.push(text.parse::<u32>().ok()?.into()),
+                _ => return None,
+            }
+            previous = [previous[1], token.text];
+        }
+        Some(numbers)
     }
 
     fn evaluate(&self, value: &highwater_model::Expr) -> Option<i128> {
@@ -267,7 +367,10 @@ impl<'a> Lowering<'_, 'a> {
                 _ => Ok(Value::Null),
             }
         })?;
-        let is_settled = own.extents.is_empty() && (own.ty.is_const || table.is_unchanged);
+        let is_settled = own.extents.is_empty()
+            && (own.ty.is_const
+                || table.is_unchanged
+                || self.keeps_initial_value(node) && !self.hints.moving.contains(&own.key()));
         match (value, &own.ty.shape) {
             (Value::Pointer(pointer), Shape::Pointer(pointee))
                 if is_settled && make::is_fixed(&pointer.offset) =>
@@ -283,4 +386,16 @@ impl<'a> Lowering<'_, 'a> {
             _ => Ok(None),
         }
     }
+}
+
+/// How many expressions of `body` may write each variable.
+fn writes_in(body: &[Statement]) -> HashMap<VariableId, usize> {
+    let mut counts = HashMap::new();
+    make::each_expr(body, &mut |part| {
+        let written = part.place().filter(|_| {
+            !matches!(part.kind, ExprKind::Load(_) | ExprKind::Address { writable: false, .. })
+        });
+        written.into_iter().for_each(|place| *counts.entry(place.variable).or_default() += 1);
+    });
+    counts
 }

@@ -140,6 +140,21 @@ impl Platform {
         }
     }
 
+    /// The type in which a target with a 16-bit `int` combines two operands, if it is that narrow.
+    /// The model computes in 32 bits, and then converts.
+    pub fn narrow_common(self, left: Type, right: Type) -> Option<Type> {
+        let is_narrow = |ty: Type| make::is_integer(ty) && ty.bytes() <= 2;
+        let signed = ![left, right].contains(&Type::Int { bits: 16, signed: false });
+        (self.int_bits == 16 && is_narrow(left) && is_narrow(right))
+            .then_some(Type::Int { bits: 16, signed })
+    }
+
+    /// `operand`, converted as for an operation with one of type `other`.
+    pub fn balanced(self, other: Type, operand: Expr) -> Expr {
+        let ty = self.narrow_common(other, operand.ty).unwrap_or(operand.ty);
+        make::convert(operand, ty)
+    }
+
     pub fn size_type(self) -> Type {
         Type::Int { bits: 8 * self.pointer_bytes, signed: false }
     }
@@ -156,7 +171,9 @@ impl Platform {
             "_Bool" | "bool" => Type::Bool,
             "char" => Type::Int { bits: 8, signed: signed.unwrap_or(self.char_is_signed) },
             "int" | "wchar_t" if short => int(16),
-            "int" | "wchar_t" => int([32, self.long_bits, 64][usize::from(longs.min(2))]),
+            "int" | "wchar_t" => {
+                int([self.int_bits, self.long_bits, 64][usize::from(longs.min(2))])
+            }
             "__int128" => int(128),
             "_Float16" | "__fp16" => Type::Float { bytes: 2 },
             "float" | "_Float32" => Type::FLOAT,

@@ -58,6 +58,10 @@ pub struct Outline<'a> {
     pub functions: Vec<Function<'a>>,
     /// The declarations of the user's that could not be parsed, and why.
     pub unparsed: Vec<(Tokens, Diagnostic)>,
+    /// Every declaration and function in order, with its syntax if it could be parsed.
+    pub items: Vec<(Tokens, Option<Rc<Declaration<'a>>>)>,
+    /// The names that some declaration calls `static`.
+    pub statics: HashSet<&'a str>,
     function_names: HashMap<&'a str, usize>,
     first_tokens: HashMap<&'a str, usize>,
     /// The tokens of the names that are declared at file scope.
@@ -74,6 +78,8 @@ impl<'a> Outline<'a> {
             enumerations: HashMap::new(),
             functions: Vec::new(),
             unparsed: Vec::new(),
+            items: Vec::new(),
+            statics: HashSet::new(),
             function_names: HashMap::new(),
             first_tokens: HashMap::new(),
             declarators: HashSet::new(),
@@ -92,8 +98,10 @@ impl<'a> Outline<'a> {
                 parser.skip_declaration();
             }
             let tokens = parser.since(at);
+            let parsed = parsed.map(|(declaration, body)| (Rc::new(declaration), body));
+            outline.items.push((tokens, parsed.as_ref().ok().map(|it| it.0.clone())));
             match parsed {
-                Ok((declaration, body)) => outline.add(Rc::new(declaration), body),
+                Ok((declaration, body)) => outline.add(declaration, body),
                 Err(error) if unit.tokens[at].span.is_known() => {
                     outline.unparsed.push((tokens, error))
                 }
@@ -109,6 +117,8 @@ impl<'a> Outline<'a> {
         for (position, declarator) in declaration.declarators.iter().enumerate() {
             self.first_tokens.entry(declarator.name).or_insert(declarator.token);
             self.declarators.insert(declarator.token);
+            self.statics
+                .extend((declaration.storage == Storage::Static).then_some(declarator.name));
             if declaration.storage == Storage::Typedef {
                 self.typedefs.insert(declarator.name);
             }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use highwater_model::{Diagnostic, Span};
+use highwater_model::{Diagnostic, Setting, Span};
 use serde::Deserialize;
 
 use super::compiler::{as_operand, macro_flag};
@@ -77,27 +77,44 @@ const FLAGS_WITH_A_WORD: [&str; 9] =
 /// Programs that stand before the compiler in a command.
 const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
+fn fault(database: &Path, what: &str) -> Diagnostic {
+    Diagnostic::new(format!("`{}` {what}", json_file(database).display()), Span::default())
+        .with_help("name the build directory of this file, or give its flags with `-I` and `-D`")
+        .about(Setting::CompileCommands)
+}
+
+fn json_file(database: &Path) -> PathBuf {
+    if database.is_dir() { database.join("compile_commands.json") } else { database.into() }
+}
+
+/// The entries of `database`, with paths that hold in the present directory.
+fn entries(database: &Path) -> Result<Vec<Entry>, Diagnostic> {
+    let path = json_file(database);
+    let text = std::fs::read(&path)
+        .map_err(|error| fault(database, &format!("cannot be read: {error}")))?;
+    let mut entries: Vec<Entry> =
+        serde_json::from_str(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'))
+            .map_err(|error| fault(database, &format!("is no compilation database: {error}")))?;
+    for entry in &mut entries {
+        entry.directory = path.parent().unwrap_or(Path::new("")).join(&entry.directory);
+        entry.file = entry.directory.join(&entry.file).canonicalize().unwrap_or_default();
+    }
+    Ok(entries)
+}
+
+/// The files that `database` builds.
+pub fn files_of(database: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    Ok(entries(database)?.into_iter().map(|entry| entry.file).collect())
+}
+
 /// The build of `file` in `database`, which is the JSON file or its directory.
 pub fn build_of(file: &Path, database: &Path) -> Result<Build, Diagnostic> {
-    let path =
-        if database.is_dir() { database.join("compile_commands.json") } else { database.into() };
-    let fault = |what: String| {
-        Diagnostic::new(format!("`{}` {what}", path.display()), Span::default()).with_help(
-            "give `-p` the build directory of this file, or give its flags with `-I` and `-D`",
-        )
-    };
-    let text = std::fs::read(&path).map_err(|error| fault(format!("cannot be read: {error}")))?;
-    let entries: Vec<Entry> =
-        serde_json::from_str(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'))
-            .map_err(|error| fault(format!("is no compilation database: {error}")))?;
-    let (base, wanted) = (path.parent().unwrap_or(Path::new("")), file.canonicalize().ok());
-    let is_wanted =
-        |entry: &Entry| base.join(&entry.directory).join(&entry.file).canonicalize().ok() == wanted;
-    let entry = entries.into_iter().find(is_wanted);
+    let (fault, wanted) = (|what: String| fault(database, &what), file.canonicalize().ok());
+    let entry = entries(database)?.into_iter().find(|entry| Some(&entry.file) == wanted.as_ref());
     let entry = entry.ok_or_else(|| fault(format!("has no entry for `{}`", file.display())))?;
     let words = entry.arguments.or_else(|| shlex::split(&entry.command?));
     let words = words.ok_or_else(|| fault(format!("has no command for `{}`", file.display())))?;
-    Build::new(words, &base.join(entry.directory)).map_err(fault)
+    Build::new(words, &entry.directory).map_err(fault)
 }
 
 impl Build {

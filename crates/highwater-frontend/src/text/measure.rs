@@ -28,6 +28,11 @@ impl Unit<'_> {
 
     /// The type whose definition starts with the keyword at `token`.
     pub fn measure(&self, token: usize) -> Option<Measure> {
+        if let Some((unit, index)) =
+            token.checked_sub(self.first_linked).and_then(|at| self.origins.get(at))
+        {
+            return unit.measure(*index);
+        }
         *self.measures.borrow_mut().entry(token).or_insert_with(|| self.ask(&self.probe(token)?))
     }
 

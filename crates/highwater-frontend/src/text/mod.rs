@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use align::{Aligner, Expansion};
+pub use compile_commands::files_of;
 pub use compiler::Compiler;
 use highwater_model::Span;
 pub use lex::Kind;
@@ -59,6 +60,12 @@ pub struct Unit<'a> {
     pub is_cpp: bool,
     /// The text of each pragma with its macros expanded, by its token.
     pub pragmas: BTreeMap<usize, String>,
+    /// The first token that comes from the file of a helper.
+    pub first_linked: usize,
+    /// For each of those, its unit and its index there.
+    origins: Vec<(&'a Unit<'a>, usize)>,
+    /// The text of each file that spans point into.
+    sources: Vec<&'a [u8]>,
     input: &'a Preprocessed,
     measures: RefCell<HashMap<usize, Option<measure::Measure>>>,
     macros: Macros<'a>,
@@ -73,6 +80,9 @@ impl<'a> Unit<'a> {
             directives: Vec::new(),
             is_cpp: input.is_cpp,
             pragmas: BTreeMap::new(),
+            first_linked: usize::MAX,
+            origins: Vec::new(),
+            sources: input.sources.iter().map(Vec::as_slice).collect(),
             input,
             measures: RefCell::default(),
             macros: Macros::default(),
@@ -120,6 +130,23 @@ impl<'a> Unit<'a> {
         unit
     }
 
+    /// Adds some tokens of `other`, under any new names. Its files follow the present ones.
+    pub fn append(&mut self, other: &'a Self, tokens: &'a [(usize, Option<String>)]) {
+        let (end, first_file) = (self.tokens.pop(), self.sources.len() as u32);
+        self.first_linked = self.first_linked.min(self.tokens.len());
+        self.sources.extend(&other.sources);
+        for (index, name) in tokens {
+            let mut token = other.tokens[*index];
+            token.text = name.as_deref().unwrap_or(token.text);
+            token.span.file += if token.span.is_known() { first_file } else { 0 };
+            self.pragmas
+                .extend(other.pragmas.get(index).map(|text| (self.tokens.len(), text.clone())));
+            self.origins.push((other, *index));
+            self.tokens.push(token);
+        }
+        self.tokens.extend(end);
+    }
+
     fn add_line(&mut self, line_text: &'a str, line: u32, mut aligner: Option<&mut Aligner<'a>>) {
         for lexeme in Lexer::within_line(line_text.as_bytes()) {
             let text = line_text.get(lexeme.start..lexeme.end).unwrap_or_default();
@@ -154,13 +181,13 @@ impl<'a> Unit<'a> {
 
     /// The source text at `span`.
     pub fn source(&self, span: Span) -> Option<&'a str> {
-        let bytes = self.input.sources.get(span.file as usize)?;
+        let bytes = self.sources.get(span.file as usize)?;
         std::str::from_utf8(bytes.get(span.start as usize..span.end as usize)?).ok()
     }
 
     /// The directives of one of the user's files, each with its offset and its name.
     pub fn written_directives(&self, file: u32) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let bytes = self.input.sources.get(file as usize).map_or(&[][..], Vec::as_slice);
+        let bytes = self.sources.get(file as usize).copied().unwrap_or_default();
         Lexer::new(bytes).filter(|lexeme| lexeme.kind == Kind::Directive).filter_map(|directive| {
             let rest = &bytes[directive.start + 1..directive.end];
             let name = Lexer::within_line(rest).next()?;

@@ -57,6 +57,34 @@ impl Preprocessed {
         self.names.get(name).copied().flatten()
     }
 
+    /// Makes the included file `file` the first, and returns the line of the first file that brings
+    /// it in, if that does so itself. That file takes the other's place.
+    pub fn lead_with(&mut self, file: u32) -> Option<Span> {
+        let markers = self.output.lines().filter_map(Marker::parse);
+        let mut after =
+            markers.skip_while(|it| !(it.enters && self.file_named(it.name) == Some(file)));
+        let line = after.find(|it| self.file_named(it.name) == Some(0))?.line.checked_sub(1)?;
+        let mut lines = self.sources[0].split_inclusive(|&byte| byte == b'\n');
+        let start: usize =
+            lines.by_ref().take(line.checked_sub(1)? as usize).map(<[u8]>::len).sum();
+        let text = lines.next()?.trim_ascii_end();
+        let name = self.files.get(file as usize)?.file_name()?.to_string_lossy().into_owned();
+        String::from_utf8_lossy(text).contains(&format!("{name}\"")).then_some(())?;
+        let span = Span { file, line, start: start as u32, end: (start + text.len()) as u32 };
+        self.files.swap(0, file as usize);
+        self.sources.swap(0, file as usize);
+        for index in self.names.values_mut().flatten() {
+            *index = if *index == 0 {
+                file
+            } else if *index == file {
+                0
+            } else {
+                *index
+            };
+        }
+        Some(span)
+    }
+
     /// Loads each file of the user's that the output enters.
     fn load_included(&mut self) {
         let mut including = Vec::new();

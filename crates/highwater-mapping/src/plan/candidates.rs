@@ -13,7 +13,10 @@ use crate::lives::Lives;
 fn is_owned(variable: &Variable, is_written: bool) -> bool {
     let is_argument = variable.scope == Scope::Parameter && variable.extents.is_empty();
     let is_local = variable.scope == Scope::Local && !variable.set_before;
-    !(variable.visible_after || variable.constant || variable.streamed || is_argument)
+    !(variable.visible_after && !variable.is_private
+        || variable.constant
+        || variable.streamed
+        || is_argument)
         && (is_local || is_written)
 }
 
@@ -70,6 +73,9 @@ pub fn temporaries(
 }
 
 fn obstacle_in_text(variable: &Variable, uses: &[&Expr]) -> Option<Diagnostic> {
+    if variable.is_state() {
+        return Some(Diagnostic::new("it carries values to the next call", variable.span));
+    }
     if variable.is_volatile() {
         return Some(Diagnostic::new("it is volatile", variable.span));
     }

@@ -92,6 +92,9 @@ impl Temporary {
     /// The bytes that it declares, with the padding of its struct, or `None` on overflow.
     pub fn declared_bytes(&self, kernel: &Kernel) -> Option<u128> {
         let variable = kernel.variables.get(self.variable.0)?;
+        if let Some(overlay) = variable.declaration.as_ref().and_then(|it| it.overlay.as_ref()) {
+            return Some(overlay.counted_bytes.into());
+        }
         let padding = variable.declaration.as_ref().map_or(0, |declaration| declaration.padding);
         self.declared.checked_mul(variable.ty.bytes().into())?.checked_add(padding.into())
     }
@@ -183,7 +186,7 @@ impl Plan {
             None if kernel[own.variable]
                 .declaration
                 .as_ref()
-                .is_some_and(|it| it.site == Site::Inside) =>
+                .is_some_and(|it| it.site == Site::Inside || it.overlay.is_some()) =>
             {
                 bytes(own, own.declared)
             }

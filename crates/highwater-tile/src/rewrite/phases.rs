@@ -113,7 +113,8 @@ impl<'c> Tile<'_, 'c> {
             self.program.context().renew_work();
             let elements = self.specialized(&elements)?.simplified()?;
             let mut nest = |elements: Set<'c>| {
-                let mut sink = Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
+                let mut sink =
+                    Transfers::new(kernel, own.variable, &self.locals[&own.variable], is_store);
                 self.loops(&[(elements, &variables(0..own.bounds.len()))], &[], &mut sink)
             };
             // isl's generator also fails on some unions whose pieces it can scan.

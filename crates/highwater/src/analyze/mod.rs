@@ -15,7 +15,8 @@ use highwater_model::{
     Budget, Cause, Fallback, Kernel, Precision, Refusal, Span, Storage, Trace, VariableId,
 };
 pub use result::{
-    Analysis, Count, Filling, Formula, Label, Limit, Note, Place, Reference, Totals, Variable, When,
+    Analysis, Count, Filling, Formula, Label, Limit, Memory, Note, Place, Reference, Totals,
+    Variable, When,
 };
 pub use sweep::{Point, Sweep, sweep};
 
@@ -78,7 +79,11 @@ pub fn analyze(
             .then(|| options.full_answer(kernel, budget))
             .transpose()?;
         input.warnings.extend(answer.iter().flat_map(|answer| answer.storage.warnings.clone()));
-        Ok(Analysis::new(kernel, answer, formulas, options.limit, &input.warnings))
+        let advice = crate::advice::Advice::new(kernel, budget);
+        Ok(Analysis {
+            advice,
+            ..Analysis::new(kernel, answer, formulas, options.limit, &input.warnings)
+        })
     })
 }
 

@@ -1,12 +1,13 @@
 //! The result of an analysis.
 
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{Diagnostic, Kernel, Moment, Peak, Precision, Role, Span, VariableId};
+use highwater_model::{Diagnostic, Kernel, Moment, Peak, Precision, Role, Scope, Span, VariableId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::formulas::{Entry, Formulas};
 use super::{Answer, Engine};
+use crate::advice::Advice;
 use crate::figures::Exactness;
 use crate::quote::Sources;
 
@@ -26,6 +27,11 @@ pub struct Analysis {
     /// The comparison with a limit, if one is given.
     #[serde(rename = "budget", skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
+    /// Where the declared memory lies.
+    pub memory: Memory,
+    /// What was assumed of the roles, and what could be.
+    #[serde(flatten)]
+    pub advice: Advice,
     /// The warnings, with their files and lines.
     #[serde(rename = "warnings")]
     pub notes: Vec<Note>,
@@ -33,6 +39,39 @@ pub struct Analysis {
     pub(crate) answer: Option<Answer>,
     #[serde(skip)]
     pub(crate) formulas: Option<Formulas>,
+}
+
+/// The bytes that a kernel declares or names. One that depends on a size with no value is null.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Constant tables.
+    pub read_only_bytes: u128,
+    /// Globals and statics.
+    pub static_bytes: u128,
+    /// Automatic variables, at their deepest.
+    pub stack_bytes: Option<u128>,
+    /// The arrays that are passed in. It is null too if one has no declared length.
+    pub callers_bytes: Option<u128>,
+}
+
+impl Memory {
+    fn of(kernel: &Kernel) -> Self {
+        let bytes = |(id, it): (VariableId, &highwater_model::Variable)| {
+            kernel.declared_elements(id)?.checked_mul(it.ty.bytes().into())
+        };
+        let constants = kernel.each_variable().filter(|(_, it)| it.constant);
+        let mut given = kernel
+            .each_variable()
+            .filter(|(_, it)| it.scope == Scope::Parameter && !it.extents.is_empty());
+        let footprint = highwater_emit::Footprint::as_written(kernel);
+        Self {
+            read_only_bytes: constants.filter_map(bytes).fold(0, u128::saturating_add),
+            static_bytes: footprint.static_bytes,
+            stack_bytes: footprint.stack_bytes,
+            callers_bytes: given.try_fold(0_u128, |all, array| all.checked_add(bytes(array)?)),
+        }
+    }
 }
 
 /// How far a figure can be relied on.
@@ -220,6 +259,8 @@ impl Analysis {
                 .zip(storage)
                 .map(|(bytes, storage)| Limit { bytes, fits: storage.bytes.value <= bytes }),
             notes: warnings.iter().map(|warning| Note::new(kernel, warning)).collect(),
+            memory: Memory::of(kernel),
+            advice: Advice::default(),
             answer,
             formulas,
         }

@@ -1,7 +1,6 @@
 //! `highwater compare`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use clap::Args;
 
@@ -14,9 +13,6 @@ use crate::units::{self, counted};
 pub struct Arguments {
     #[command(flatten)]
     kernel: KernelArguments,
-    /// The new version of the file, which need only compile.
-    #[arg(value_name = "NEW.c")]
-    new: PathBuf,
     /// Give the compiler a further argument: a flag such as -O3 or -fsanitize=address, a library, or a C file.
     #[arg(long = "cc-flag", value_name = "FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
@@ -29,7 +25,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
-    let Arguments { kernel, new, flags, trials, stack_allowance } = arguments;
+    let Arguments { kernel, flags, trials, stack_allowance } = arguments;
+    let (new, kernel) = kernel.other_version();
+    let new =
+        &new.ok_or_else(|| crate::Error::plain("give the new version as a second file".into()))?;
     let mut options = Options { compiler_flags: flags.clone(), ..Options::default() };
     options.settings.trials = *trials;
     options.settings.stack_allowance =

@@ -71,7 +71,7 @@ pub fn run(Arguments { kernel, output, folding }: &Arguments) -> crate::Result<V
     let options = Options { folding: folding.options(), output: output.wanted() };
     let outcome = kernel.run(|source, budget| crate::contract(source, &options, budget))?;
     output.deliver(kernel, &outcome, Some(&outcome.rewrite), || {
-        text(&outcome.kernel, &outcome.contraction)
+        text(&outcome.kernel, &outcome.contraction) + &super::advice::text(&outcome.advice)
     })?;
     Ok(Verdict::Done)
 }

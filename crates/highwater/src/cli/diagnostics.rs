@@ -55,6 +55,8 @@ fn flag(setting: &Setting) -> Option<String> {
         Setting::Function => "--function NAME",
         Setting::CompileCommands => "-p BUILD_DIR",
         Setting::Temporaries => "--temp",
+        Setting::Kept => "--keep",
+        Setting::SetUp => "--init",
         Setting::Streams => "--stream",
         Setting::Symbolic => "--symbolic",
         Setting::Sweep => "--sweep",

@@ -15,6 +15,10 @@ use crate::{Interruption, Outcome, ReadOptions, Source};
 pub struct KernelArguments {
     /// The C file that holds the kernel, or a `.json` or `.isl` file as `highwater model` writes it.
     pub file: PathBuf,
+    /// Further C files, which hold its helpers. `compare` and `report` take the first of them as
+    /// another version of the kernel.
+    #[arg(value_name = "FILE")]
+    pub others: Vec<PathBuf>,
     /// Search DIR for headers.
     #[arg(short = 'I', value_name = "DIR")]
     include_dirs: Vec<PathBuf>,
@@ -27,12 +31,18 @@ pub struct KernelArguments {
     /// The function that is the kernel.
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
+    /// A function without parameters that has run before the kernel, and set its sizes and pointers.
+    #[arg(long = "init", value_name = "NAME")]
+    set_up: Vec<String>,
     /// The value of a size (`n=64`, `f->taps=5`), or the length of a pointer (`p[]=256`).
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
     params: Vec<(String, i128)>,
-    /// Variables that nobody looks at after the kernel.
+    /// Variables that nobody looks at after the kernel, or patterns such as `tensor_*`.
     #[arg(long = "temp", value_name = "A,B", value_delimiter = ',')]
     temporaries: Vec<String>,
+    /// Private statics that are looked at after all.
+    #[arg(long = "keep", value_name = "A,B", value_delimiter = ',')]
+    kept: Vec<String>,
     /// Arrays whose elements arrive at their first read and leave at their last write.
     #[arg(long = "stream", value_name = "A,B", value_delimiter = ',')]
     streams: Vec<String>,
@@ -55,7 +65,16 @@ impl KernelArguments {
         options.params.clone_from(&self.params);
         options.temporaries.clone_from(&self.temporaries);
         options.streams.clone_from(&self.streams);
+        options.kept.clone_from(&self.kept);
+        options.set_up.clone_from(&self.set_up);
+        options.helpers.clone_from(&self.others);
         Source::with_options(file, options)
+    }
+
+    /// The second file, which is no helper, and the flags without it.
+    pub fn other_version(&self) -> (Option<PathBuf>, Self) {
+        let mut rest = self.clone();
+        ((!rest.others.is_empty()).then(|| rest.others.remove(0)), rest)
     }
 
     /// Runs a command of the library on the kernel, and reports its warnings.

@@ -1,5 +1,6 @@
 //! The command line: it turns flags into options, calls the library, and presents the result.
 
+mod advice;
 mod analyze;
 mod banks;
 mod compare;

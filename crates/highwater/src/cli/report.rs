@@ -16,8 +16,6 @@ use crate::report::Options;
 pub struct Arguments {
     #[command(flatten)]
     kernel: KernelArguments,
-    /// A second C file to compare it with, read with the same flags.
-    other: Option<PathBuf>,
     /// Write the page to this file, and not to stdout.
     #[arg(short, long, value_name = "OUT.html", required_if_eq("format", "json"))]
     output: Option<PathBuf>,
@@ -30,7 +28,8 @@ pub struct Written {
     output: String,
 }
 
-pub fn run(Arguments { kernel: arguments, other, output }: &Arguments) -> crate::Result<Verdict> {
+pub fn run(Arguments { kernel, output }: &Arguments) -> crate::Result<Verdict> {
+    let (other, arguments) = kernel.other_version();
     let options = Options { other: other.as_ref().map(|file| arguments.source_of(file)) };
     let Outcome { schema, kernel, result: page, stopped, warnings } =
         arguments.run(|source, budget| crate::report(source, &options, budget))?;

@@ -69,10 +69,12 @@ fn footprint_text(Footprints { before, after }: Footprints) -> String {
 /// The figures before and after, and the new layout if there is one.
 pub fn reordering_text(
     kernel: &Kernel,
-    Reordered { before, after, contraction, .. }: &Reordered,
+    Reordered { before, after, contraction, advice, .. }: &Reordered,
 ) -> String {
     let folded = contraction.as_ref().map(|layout| format!("\n{}", contract::text(kernel, layout)));
-    side_by_side(&[("before", before), ("after", after)]) + &folded.unwrap_or_default()
+    side_by_side(&[("before", before), ("after", after)])
+        + &folded.unwrap_or_default()
+        + &super::advice::text(advice)
 }
 
 /// The live elements of each variable, and the totals, in one column for each version.

@@ -97,6 +97,7 @@ pub fn map(
         if !options.symbolic.is_empty() {
             return Ok(Mappings { arrays: symbolic::survey(source, &input.kernel, budget)? });
         }
+        input.kernel = highwater_measure::with_shapes(&input.kernel);
         let storage = analyze::storage(&input.kernel, budget)?;
         input.warnings.extend(storage.warnings.clone());
         let budget = budget.scaled(options.search.work, Search::default().work);

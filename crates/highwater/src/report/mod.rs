@@ -86,7 +86,15 @@ impl Study {
         };
         let search = |part: &Budget| explore::search(kernel, Default::default(), part);
         let draw = |part: &Budget| {
-            missing_trace.clone().map_or_else(|| pictures(kernel, &part.share(PICTURE_PARTS * kernel.price_of_sets()).for_search()), Err)
+            missing_trace.clone().map_or_else(
+                || {
+                    pictures(
+                        kernel,
+                        &part.share(PICTURE_PARTS * kernel.price_of_sets()).for_search(),
+                    )
+                },
+                Err,
+            )
         };
         let ((mappings, contraction), (exploration, pictures)) =
             both(budget, |half| both(half, survey, fold), |half| both(half, search, draw));

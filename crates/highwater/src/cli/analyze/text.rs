@@ -3,7 +3,7 @@
 use highwater_model::{Kernel, Moment, Peak, Precision, Role, Storage, VariableId};
 
 use crate::analyze::formulas::Formulas;
-use crate::analyze::{Analysis, Answer, Engine};
+use crate::analyze::{Analysis, Answer, Engine, Memory};
 use crate::cli::output::table;
 use crate::figures::bounded;
 use crate::quote::Sources;
@@ -13,7 +13,19 @@ pub(super) fn render(kernel: &Kernel, analysis: &Analysis) -> String {
     let budget = analysis.limit.as_ref().map(|limit| limit.bytes);
     let numbers = analysis.answer.iter().map(|answer| in_numbers(kernel, answer, budget));
     let formulas = analysis.formulas.iter().map(|formulas| in_formulas(kernel, formulas));
-    numbers.chain(formulas).collect::<Vec<_>>().join("\n")
+    let figures = numbers.chain(formulas).collect::<Vec<_>>().join("\n");
+    figures + &crate::cli::advice::text(&analysis.advice) + &memory(analysis.memory)
+}
+
+fn memory(memory: Memory) -> String {
+    let size = |count: Option<u128>| count.map_or_else(|| "an unknown amount".to_owned(), bytes);
+    format!(
+        "\nAs declared, {} is read-only, {} static, {} on the stack, and {} the caller's.\n",
+        bytes(memory.read_only_bytes),
+        bytes(memory.static_bytes),
+        size(memory.stack_bytes),
+        size(memory.callers_bytes)
+    )
 }
 
 fn in_numbers(kernel: &Kernel, answer: &Answer, budget: Option<u128>) -> String {
