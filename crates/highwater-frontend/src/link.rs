@@ -176,9 +176,14 @@ pub fn definers(
         (HashSet::<&str>::from_iter(wanted.iter().map(String::as_str)), Vec::new());
     let mentions = |path: &Path, wanted: &HashSet<&str>| {
         let text = std::fs::read(path).unwrap_or_default();
-        String::from_utf8_lossy(&text)
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .any(|word| wanted.contains(word))
+        let text = String::from_utf8_lossy(&text);
+        let is_gap = |it: char| !it.is_alphanumeric() && it != '_';
+        // A macro may paste the name together from such a start.
+        let mut stems = text
+            .match_indices("##")
+            .filter_map(|(at, _)| text[..at].trim_end().rsplit(is_gap).next());
+        text.split(is_gap).any(|word| wanted.contains(word))
+            || stems.any(|stem| stem.len() > 3 && wanted.iter().any(|name| name.starts_with(stem)))
     };
     for path in text::files_of(database).map_err(refuse)? {
         // A file that cannot be preprocessed here, such as one in assembly, defines nothing.

@@ -53,6 +53,24 @@ impl Known<'_> {
         Some(self.integer(&parts[usize::from(*op == BinaryOp::Remainder)]).into_type(expr.ty))
     }
 
+    /// Writes each subscript of `expr` in `int` that only a converted iterator made anything else.
+    fn drop_conversions(&self, expr: &mut Expr) -> bool {
+        let mut is_converted = |part: &Expr| matches!(&part.kind, ExprKind::Cast { operand, written: None } if operand.ty == Type::INT && part.ty.wraps() && matches!(operand.kind, ExprKind::Control(_)));
+        let mut changed = false;
+        for index in expr.place_mut().into_iter().flat_map(|place| &mut place.subscripts) {
+            let sum = self
+                .linear(index)
+                .filter(|_| index.any(&mut is_converted) && index.is_control(self.kernel()));
+            if let Some(plain) = sum
+                .filter(|sum| sum.terms.iter().all(|term| term.0.ty == Type::INT))
+                .map(|sum| self.integer(&sum))
+            {
+                (*index, changed) = (plain.into_expr(), true);
+            }
+        }
+        changed
+    }
+
     /// A 64-bit operation on operands that were `int`, in `int` if its result fits.
     fn narrowed(&self, expr: &Expr) -> Option<Expr> {
         let narrow = |operand: &mut Expr| match &operand.kind {
@@ -125,8 +143,10 @@ impl Kernel {
                     return true;
                 }
                 let plainer = known.without_division(part).or_else(|| known.narrowed(part));
-                changed |= plainer.is_some();
-                plainer.map(|plainer| *part = plainer).is_some()
+                let is_plainer =
+                    plainer.map(|plainer| *part = plainer).is_some() | known.drop_conversions(part);
+                changed |= is_plainer;
+                is_plainer
             })
         });
         if changed || !narrow.is_empty() {

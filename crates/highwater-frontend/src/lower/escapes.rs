@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use highwater_model::pragma::Pragma;
 
 use super::Lowering;
+use super::call_site::statements_before;
 use super::types::{CType, Shape};
-use crate::syntax::ast::{Storage, TypeSyntax};
+use crate::syntax::ast::{Statement, StatementKind, Storage, TypeSyntax};
 use crate::syntax::{Function, Global};
 use crate::text::{Kind, Tokens};
 
@@ -113,11 +114,18 @@ impl<'o, 'a> Lowering<'o, 'a> {
             {
                 return false;
             }
-            for &token in self.usage.uses(name, self.usage.everywhere()) {
+            // Only its own file can name a static of the kernel's file, and only from its declaration on.
+            let (first, linked) =
+                (self.outline.first_declared(name), self.outline.unit.first_linked);
+            let reach = Tokens {
+                first,
+                end: if first < linked && is_declared_static { linked } else { usize::MAX },
+            };
+            for &token in self.usage.uses(name, reach) {
                 match self.outline.function_around(token) {
                     _ if self.region.tokens.range().contains(&token) => {}
                     None if self.outline.is_declarator(token) || self.is_parameter(token) => {}
-                    Some(user) if user.parameters().iter().any(|it| it.name == name) => {}
+                    Some(user) if self.is_shadowed(user, token) => {}
                     Some(user) if user.body != self.region.function.body => {
                         pending.extend(seen.insert(user.name()).then(|| user.name()));
                     }
@@ -126,6 +134,27 @@ impl<'o, 'a> Lowering<'o, 'a> {
             }
         }
         true
+    }
+
+    /// Whether the name at `token` is that of a parameter or a local of `function`.
+    fn is_shadowed(&self, function: &Function<'a>, token: usize) -> bool {
+        let (name, body) =
+            (self.usage.text(token), self.outline.body_of(function).unwrap_or_default());
+        // From the end of its statement, a declaration that holds the token is in sight too.
+        let end =
+            (token..function.body.end).find(|&at| matches!(self.usage.text(at), ";" | "{" | "}"));
+        let end = end.filter(|&at| self.usage.text(at) == ";").map_or(token, |at| at + 1);
+        let declares = |statement: &&Statement<'a>| match &statement.kind {
+            StatementKind::Declaration(it, _) => {
+                it.storage != Storage::Extern
+                    && it.declarators.iter().any(|it| it.name == name && it.token <= token)
+            }
+            _ => false,
+        };
+        function.parameters().iter().any(|it| it.name == name)
+            || [token, end]
+                .into_iter()
+                .any(|at| statements_before(body, at).before.iter().any(declares))
     }
 
     /// Whether `token` is the name of a parameter in a function's definition.

@@ -57,7 +57,9 @@ impl Lowering<'_, '_> {
             );
         }
         // None of that is printed, or part of the kernel.
+        let imports = std::mem::take(&mut self.done.kernel.surroundings.imports);
         (self.done.kernel.surroundings, self.mentions) = (before.0, before.2);
+        self.done.kernel.surroundings.imports = imports;
         self.done.kernel.surroundings.set_up.clone_from(&options.set_up);
         self.done.warnings.truncate(before.1);
         self.inlined.clear();

@@ -23,9 +23,22 @@ struct Layout {
 pub fn least_layout(
     kernel: &Kernel,
     rivalry: &Rivalry<'_>,
-    pieces: Vec<Piece>,
+    mut pieces: Vec<Piece>,
     options: &Options,
 ) -> Result<(Vec<Piece>, Vec<Arena>)> {
+    // The members of unions are declared in no useful order, so they go by their first uses.
+    let is_view = |piece: &Piece| {
+        kernel[piece.variable].declaration.as_ref().is_some_and(|it| it.overlay.is_some())
+    };
+    if pieces.iter().any(is_view) {
+        let mut uses = Vec::new();
+        for statement in &kernel.body {
+            statement.walk_expressions(&mut |part| {
+                uses.extend(part.place().map(|place| place.variable))
+            });
+        }
+        pieces.sort_by_cached_key(|piece| uses.iter().position(|&used| used == piece.variable));
+    }
     let bytes = pieces.iter().map(Piece::bytes).fold(0, i128::saturating_add);
     let mut best = Layout { pieces: pieces.clone(), arenas: Vec::new(), bytes };
     let mut improves = |units: &[Unit]| -> Result<bool> {
