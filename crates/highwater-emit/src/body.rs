@@ -41,6 +41,10 @@ pub struct Printer<'k> {
     /// The first reason why the text cannot be used.
     pub refusal: Option<Refusal>,
     pub labels: HashSet<String>,
+    /// The functions that go before the kernel's.
+    pub functions: Vec<u8>,
+    /// What the name of such a function must avoid, once one is printed.
+    pub words_of_file: Option<HashSet<&'k str>>,
     /// The jump that reaches the end of a block without a label, by the number of open loops.
     shortcuts: Vec<Vec<(BlockId, &'static str)>>,
     /// The labels of the open blocks that a `goto` leaves.
@@ -86,6 +90,8 @@ impl<'k> Printer<'k> {
             pragmas: Vec::new(),
             refusal: None,
             labels: HashSet::new(),
+            functions: Vec::new(),
+            words_of_file: None,
             shortcuts: vec![Vec::new()],
             ends: HashMap::new(),
         }
@@ -139,6 +145,7 @@ impl<'k> Printer<'k> {
                 continue;
             }
             self.start_statement();
+            statement.remark.iter().for_each(|remark| self.page.remark(remark));
             if matches!(statement.kind, StatementKind::Pragma(_)) {
                 rest = self.pragmas_and_subject(rest);
                 continue;
@@ -320,6 +327,11 @@ impl<'k> Printer<'k> {
                 self.page.line("");
                 self.branch(statement, tail);
             }
+            StatementKind::Block(id, _)
+                if statement
+                    .function
+                    .as_ref()
+                    .is_some_and(|name| self.call_of(name, *id, statement)) => {}
             StatementKind::Block(id, body) => {
                 let declares = |it: &Statement| {
                     matches!(it.kind, StatementKind::Declare(_) | StatementKind::Set(..))
@@ -434,6 +446,17 @@ impl<'k> Printer<'k> {
         if let Some(label) = self.ends.remove(&id) {
             self.page.line(label + ": ;");
         }
+    }
+
+    /// The statements of a function of their own.
+    pub fn function_body(&mut self, id: BlockId, body: &[Statement]) {
+        let (mark, shortcuts) =
+            (self.entered.len(), std::mem::replace(&mut self.shortcuts, vec![Vec::new()]));
+        self.open_frame(true);
+        self.block(id, body, &Tail::default(), Braces::None);
+        self.close_frame();
+        self.leave(mark);
+        self.shortcuts = shortcuts;
     }
 
     fn exit(&mut self, id: BlockId) {

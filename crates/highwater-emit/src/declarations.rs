@@ -113,7 +113,9 @@ impl Printer<'_> {
             if self.declared.contains(&object) || !self.usage.accessed.contains(&object) {
                 continue;
             }
-            if let Some(arena) = &variable.arena {
+            if let Some((arena, offset)) = variable.within {
+                self.declare_within(id, arena, offset);
+            } else if let Some(arena) = &variable.arena {
                 self.declare_arena(arena, id);
             } else if let Some((before, after)) =
                 names::kept_text(variable).filter(|_| self.names.is_in_users_file)
@@ -199,6 +201,28 @@ impl Printer<'_> {
         self.allocations.insert(first, allocation);
     }
 
+    /// Declares `id` as a pointer to its place in `arena`.
+    fn declare_within(&mut self, id: VariableId, arena: VariableId, offset: u64) {
+        if !self.declared.contains(&Object::Variable(arena)) {
+            self.declare_variable(arena, None);
+        }
+        let (variable, name) = (&self.names.kernel[id], &self.names.paths[id.0][0]);
+        let rows: String = variable
+            .extents
+            .iter()
+            .skip(1)
+            .flatten()
+            .map(|it| format!("[{}]", self.names.index(it)))
+            .collect();
+        let ty = self.names.type_name(variable.ty, variable.type_name.as_deref());
+        let start = format!("&{}[{offset}]", self.names.paths[arena.0][0]);
+        self.page.line(match rows.as_str() {
+            "" => format!("{ty} *const {name} = {start};"),
+            _ => format!("{ty} (*const {name}){rows} = ({ty} (*){rows}){start};"),
+        });
+        self.enter(Object::Variable(id));
+    }
+
     fn declare_arena(&mut self, arena: &str, first: VariableId) {
         let variables = self.names.kernel.each_variable();
         let members = variables.filter(|(_, variable)| variable.arena.as_deref() == Some(arena));
@@ -238,7 +262,7 @@ impl Printer<'_> {
         format!("{} {}", self.control_type(control), self.names.controls[control.0])
     }
 
-    fn control_type(&self, id: ControlId) -> String {
+    pub fn control_type(&self, id: ControlId) -> String {
         let control = &self.names.kernel[id];
         self.names.type_name(control.ty, control.type_name.as_deref()).to_owned()
     }
@@ -272,7 +296,11 @@ impl Printer<'_> {
     pub fn mark_as_read(&mut self, object: Object) {
         let kernel = self.names.kernel;
         let (name, is_read_later) = match object {
-            Object::Variable(id) if kernel[id].arena.is_some() => return,
+            Object::Variable(id)
+                if kernel[id].arena.is_some() || !self.usage.accessed.contains(&object) =>
+            {
+                return;
+            }
             Object::Variable(id) => {
                 let is_read_later = kernel[id].visible_after
                     && (!kernel[id].is_static() || names::is_exposed(kernel, &kernel[id]));

@@ -23,6 +23,7 @@ mod body;
 mod checks;
 mod declarations;
 mod expression;
+mod functions;
 mod lex;
 mod macros;
 mod names;
@@ -34,6 +35,7 @@ mod splice;
 mod standalone;
 mod storage;
 mod testbench;
+mod wrap;
 
 use highwater_model::{Expr, Kernel};
 pub use splice::{Original, Rewritten, function, rewrite, rewrite_file};

@@ -187,7 +187,8 @@ impl<'k> Names<'k> {
         self.claim_where(wanted, |_| true)
     }
 
-    fn claim_where(&mut self, wanted: &str, fits: impl Fn(&str) -> bool) -> String {
+    /// The same, of the names that `fit`.
+    pub fn claim_where(&mut self, wanted: &str, fits: impl Fn(&str) -> bool) -> String {
         let stem = identifier(wanted);
         let numbered = (2_u64..).map(|number| format!("{stem}_{number}"));
         let mut candidates = std::iter::once(stem.clone()).chain(numbered);

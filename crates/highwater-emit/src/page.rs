@@ -70,7 +70,26 @@ impl<'s> Page<'s> {
     }
 
     pub fn append(&mut self, text: impl AsRef<[u8]>) {
-        self.text.extend(text.as_ref());
+        let indent = [self.margin, &self.indent.repeat(self.depth + 2)].concat();
+        let column = self.text.iter().rev().take_while(|&&byte| byte != b'\n').count();
+        let parts = crate::wrap::parts(text.as_ref(), column, indent.len());
+        self.text.extend(parts.join(&[self.newline, &indent].concat()[..]));
+    }
+
+    /// Starts a line outside all functions.
+    pub fn at_margin(&mut self, text: &str) {
+        self.text.extend(self.newline);
+        self.append(text);
+    }
+
+    /// Prints a comment of ours.
+    pub fn remark(&mut self, text: &str) {
+        self.line(format!("/* {} */", text.replace("*/", "* /")));
+    }
+
+    /// The words of the user's file.
+    pub fn words(&self) -> impl Iterator<Item = &'s str> + use<'s> {
+        lex::words(self.source)
     }
 
     /// Puts the lines of `other` at `offset` of the text.
@@ -121,7 +140,8 @@ impl<'s> Page<'s> {
     /// Prints a part of the source as it stands.
     pub fn copy(&mut self, range: Range<usize>) {
         self.comments.retain(|comment| !range.contains(&comment.start));
-        self.line(self.source(range.clone()));
+        self.line("");
+        self.text.extend(self.source(range.clone()));
         self.comment_after(range.end);
     }
 

@@ -94,13 +94,16 @@ pub fn rewrite(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Ref
         let mark = if directive.starts_with('#') { "" } else { "#" };
         text.extend([newline, mark.as_bytes(), directive.as_bytes()].concat());
     }
-    let mut rewritten = replacement(original, kernel)?;
+    let (mut rewritten, functions) = replacement(original, kernel)?;
     text.append(&mut rewritten.text);
     let old = &original.source[region.clone()];
     let last_line = old.rsplit(|&byte| byte == b'\n').next().filter(|_| old.contains(&b'\n'));
     text.extend(newline);
     text.extend(last_line.filter(|line| line.trim_ascii().is_empty()).unwrap_or_default());
-    let preamble = preamble(kernel, &text, newline);
+    let mut preamble = preamble(kernel, &[&functions[..], &text].concat(), newline);
+    if let Some(functions) = functions.strip_prefix(newline) {
+        preamble.1.extend([functions, newline].concat());
+    }
     let mut edits = withdrawn_declarations(original.source, kernel)?;
     edits.extend([preamble, (region, text)]);
     Ok(Rewritten { text: original.edited(edits)?, ..rewritten })
@@ -111,7 +114,7 @@ pub fn rewrite(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Ref
 pub fn function(original: Original<'_>, head: &str, kernel: &Kernel) -> Result<Vec<u8>, Refusal> {
     let (newline, mut whole) = (page::newline_of(original.source), original.kernel.clone());
     whole.surroundings.function_start = whole.span.start;
-    let body = replacement(Original { kernel: &whole, ..original }, kernel)?.text;
+    let body = replacement(Original { kernel: &whole, ..original }, kernel)?.0.text;
     let head = head.lines().map(str::as_bytes).collect::<Vec<_>>().join(newline);
     Ok([&head, &b" {"[..], &body, newline, b"}", newline, newline].concat())
 }
@@ -134,8 +137,9 @@ fn preamble(kernel: &Kernel, text: &[u8], newline: &[u8]) -> Edit {
     (start..start, lines.chain([&preamble[..]]).collect::<Vec<_>>().concat())
 }
 
-/// The lines that take the place of the kernel's text, with the data where the stack allows.
-fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Refusal> {
+/// The lines that take the place of the kernel's text, with the data where the stack allows, and
+/// the functions that they call.
+fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<(Rewritten, Vec<u8>), Refusal> {
     kernel.validate()?;
     let baseline = Baseline::new(original.kernel, kernel);
     let mut draft = Draft::new(original, kernel, &baseline, BTreeSet::new())?;
@@ -161,11 +165,12 @@ fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<Rewritten, Ref
     draft.pragmas.extend(pragmas::in_preamble(original.kernel, &kernel.surroundings.preamble));
     warnings.extend(pragmas::losses(original.kernel, &draft.pragmas));
     let (before, after) = (Footprint::of(&baseline.before), Footprint::of(&draft.allocations));
-    Ok(Rewritten { text: draft.text, warnings, before, after })
+    Ok((Rewritten { text: draft.text, warnings, before, after }, draft.functions))
 }
 
 /// One printing of a kernel.
 struct Draft {
+    functions: Vec<u8>,
     text: Vec<u8>,
     allocations: Vec<Allocation>,
     pragmas: Vec<pragmas::Printed>,
@@ -215,14 +220,20 @@ impl Draft {
             printer.page.line("}");
         }
         let allocations = baseline.with(printer.allocations.into_values());
-        Ok(Self { text: printer.page.text, allocations, pragmas: printer.pragmas })
+        Ok(Self {
+            functions: printer.functions,
+            text: printer.page.text,
+            allocations,
+            pragmas: printer.pragmas,
+        })
     }
 }
 
 /// Keeps compilers from warning of what the old text named and the new one does not, or only sets.
 fn mention_unused(original: Original<'_>, printer: &Printer<'_>, page: &mut Page<'_>) {
     let (kernel, Usage { accessed, read, .. }) = (printer.names.kernel, &printer.usage);
-    let mut used: HashSet<_> = lex::code_words(&printer.page.text).collect();
+    let mut used: HashSet<_> =
+        lex::code_words(&printer.page.text).chain(lex::code_words(&printer.functions)).collect();
     let was_read = Usage::of(original.kernel).read;
     let rest = original.source.get(original.kernel.span.end as usize..).unwrap_or_default();
     let later: HashSet<_> = lex::code_words(rest).collect();

@@ -219,6 +219,10 @@ pub struct Variable {
     /// no member overwrites a live value of another, so analyses need not know.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arena: Option<String>,
+    /// An array of its type in which printing must place it, and the element at which it starts
+    /// there. The same has been shown as for a union.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<(VariableId, u64)>,
     /// Its section, alignment and thread-locality.
     #[serde(default, skip_serializing_if = "Attributes::is_plain")]
     pub attributes: Attributes,
@@ -253,6 +257,7 @@ impl Variable {
             span: Span::default(),
             declaration: None,
             arena: None,
+            within: None,
             attributes: Attributes::default(),
             is_private: false,
             starts_as_zero: false,
@@ -264,7 +269,10 @@ impl Variable {
         self.declaration.as_ref().is_some_and(|declared| {
             let is_set_apart =
                 declared.overlay.as_ref().is_some_and(|overlay| overlay.is_set_apart);
-            declared.ty == self.ty && declared.extents == self.extents && !is_set_apart
+            declared.ty == self.ty
+                && declared.extents == self.extents
+                && !is_set_apart
+                && self.within.is_none()
         })
     }
 

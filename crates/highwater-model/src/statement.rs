@@ -24,6 +24,12 @@ pub struct Statement {
     /// reads one that has only a text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pragma: Option<Box<Pragma>>,
+    /// A comment to print before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remark: Option<String>,
+    /// If it is a block, the name of a function to print it as, where that can be done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
 }
 
 /// The forms of a [`Statement`].
@@ -111,7 +117,7 @@ impl ForLoop {
 impl Statement {
     /// A statement with no label.
     pub fn new(kind: StatementKind, span: Span) -> Self {
-        Self { kind, span, label: None, pragma: None }
+        Self { kind, span, label: None, pragma: None, remark: None, function: None }
     }
 
     /// The statements directly inside this one, in source order.

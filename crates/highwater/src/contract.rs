@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::advice::Advice;
 use crate::figures::Exactness;
 use crate::map::in_rows;
-use crate::rewrite::{Output, Rewrite};
+use crate::rewrite::{Finishing, Output, Rewrite, Target};
 use crate::threads::both;
 use crate::{Outcome, Source};
 
@@ -24,6 +24,8 @@ pub struct Options {
     pub folding: Folding,
     /// The texts to make.
     pub output: Output,
+    /// The machine that the code is to suit. Each stage then keeps whole arrays, which share an arena.
+    pub target: Option<Target>,
 }
 
 /// The result of `contract`.
@@ -100,6 +102,19 @@ pub fn contract(
     budget: &Budget,
 ) -> crate::Result<Outcome<Contracted>> {
     source.run(&[], budget, |input| {
+        if options.target.is_some() {
+            let alone: highwater_stages::Schedule = "rows 1 of none for cpu".parse()?;
+            let rows = crate::stages::Rows::new(
+                alone.apply(&highwater_measure::with_shapes(&input.kernel), budget)?,
+                budget,
+            )?;
+            let finishing = Finishing { contract: Some(options.folding), output: options.output };
+            let found = rows.finish(input, None, &finishing, budget)?;
+            let contraction = found
+                .contraction
+                .ok_or_else(|| Refusal::internal("a layout is missing", input.kernel.span))?;
+            return Ok(Contracted { contraction, advice: found.advice, rewrite: found.rewrite });
+        }
         let Folded { kernel, contraction, warnings } =
             Folded::new(&input.kernel, &options.folding, budget)?;
         input.warnings.extend(warnings);
@@ -153,6 +168,33 @@ impl Folded {
 }
 
 impl Temporary {
+    /// A variable of `folded`, which is a kernel under a schedule of rows.
+    pub(crate) fn on_rows(
+        folded: &Kernel,
+        variable: VariableId,
+        declared_elements: u128,
+        buffer: Option<&highwater_stages::Buffer>,
+    ) -> Self {
+        let (arena, offset) = buffer.and_then(|buffer| buffer.arena).unzip();
+        let rows = buffer.and_then(|buffer| buffer.rows);
+        Self {
+            name: folded[variable].name.clone(),
+            declared_elements,
+            peak_elements: None,
+            cells: folded.declared_elements(variable).unwrap_or(0),
+            model: rows.map(|_| "ring"),
+            arena,
+            offset_bytes: offset.map(|offset| offset as i128),
+            obstacle: None,
+            quality: None,
+            variable,
+            is_moved: rows.is_some() || arena.is_some(),
+            element_bytes: folded[variable].ty.bytes(),
+            peak_precision: Exactness::UpperBound,
+            rows: rows.map(|rows| crate::units::counted(rows, "row")).unwrap_or_default(),
+        }
+    }
+
     fn new(
         kernel: &Kernel,
         planned: &highwater_mapping::Temporary,
@@ -183,6 +225,9 @@ impl Temporary {
 
 /// `kernel` with its streams in folded buffers, and its other variables as they are.
 pub(crate) fn with_line_buffers(kernel: &Kernel, budget: &Budget) -> Result<Kernel, Refusal> {
+    if !kernel.variables.iter().any(|variable| variable.streamed) {
+        return Ok(kernel.clone());
+    }
     let buffered = highwater_reorder::buffer_streams_within(kernel, budget)?;
     let mut only_buffers = buffered.clone();
     only_buffers.variables[..kernel.variables.len()]

@@ -1,14 +1,17 @@
 //! The search for the order that needs least memory.
 
-use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal};
+use highwater_model::{Budget, Cause, Diagnostic, Fallback, Kernel, Refusal};
 use highwater_reorder::Step;
 use highwater_search::Exploration;
 pub use highwater_search::{Limits, Stop};
+use highwater_stages::Goal;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::figures::Figures;
-use crate::rewrite::{Finishing, OwnedBytes, Reordered};
+use crate::rewrite::{Finishing, OwnedBytes, Reordered, Target};
+use crate::source::Input;
+use crate::stages::{Group, MAX_POLISHED, Rows};
 use crate::threads::both;
 use crate::{Outcome, Source};
 
@@ -20,6 +23,8 @@ pub struct Options {
     pub limits: Limits,
     /// What is done with the best order.
     pub finishing: Finishing,
+    /// The machine that the code is to suit. With none, the goal is least memory.
+    pub target: Option<Target>,
 }
 
 /// The result of `explore`.
@@ -31,6 +36,14 @@ pub struct Explored {
     pub reordered: Reordered,
     /// What `transform` needs to make that order, joined by semicolons.
     pub steps: Vec<String>,
+    /// The stages that run together, if the order is a schedule of rows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Group>,
+    /// What the kernel would own under the schedule for a processor, if that is not the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_bytes: Option<u128>,
+    /// The operations on data, over those of the original.
+    pub work_factor: f64,
     /// If parallel loops are kept, the best order that needs none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequential: Option<Figures>,
@@ -53,12 +66,66 @@ pub fn explore(
     options: &Options,
     budget: &Budget,
 ) -> crate::Result<Outcome<Explored>> {
-    let Options { limits, finishing } = options;
+    let Options { limits, finishing, target } = options;
     let budget = &budget.scaled(limits.candidates as u64, Limits::default().candidates as u64);
     source.run(&[], budget, |input| {
-        let (found, sequential) = match limits.keeps_parallel {
-            true => search_both_ways(&input.kernel, *limits, budget)?,
-            false => (search(&input.kernel, *limits, budget)?, None),
+        let schedule = |goal| {
+            Rows::new(
+                highwater_stages::search(
+                    &highwater_measure::with_shapes(&input.kernel),
+                    goal,
+                    budget,
+                )?,
+                budget,
+            )
+        };
+        if target.is_some() {
+            if limits.keeps_parallel {
+                return Err(Refusal::new(
+                    Cause::Unsupported,
+                    "a schedule for a processor keeps no parallel loops",
+                    input.kernel.span,
+                ));
+            }
+            return Explored::of_rows(&schedule(Goal::Processor)?, None, input, finishing, budget);
+        }
+        let rows = (!limits.keeps_parallel)
+            .then(|| schedule(Goal::LeastMemory).optional())
+            .transpose()?
+            .flatten();
+        let rows = rows.filter(|rows| {
+            !rows.staged.schedule.groups.is_empty()
+                || rows.staged.schedule.preparation != Default::default()
+        });
+        let for_cpu = |_: &Rows| schedule(Goal::Processor).ok().map(|rows| rows.owned_bytes());
+        let cpu_bytes = rows.as_ref().filter(|it| it.stages() <= MAX_POLISHED).and_then(for_cpu);
+        // The search by single steps gets nowhere among many stages.
+        if let Some(rows) = rows.as_ref().filter(|rows| rows.stages() > MAX_POLISHED) {
+            return Explored::of_rows(rows, None, input, finishing, budget);
+        }
+        let (found, sequential) = match (limits.keeps_parallel, &rows) {
+            (true, _) => search_both_ways(&input.kernel, *limits, budget)?,
+            (false, None) => (search(&input.kernel, *limits, budget)?, None),
+            (false, Some(rows)) => match search(&input.kernel, *limits, &budget.share(2))
+                .optional()?
+            {
+                Some(found)
+                    if found.owned_bytes < rows.owned_bytes()
+                        || found.owned_bytes == rows.owned_bytes() && found.steps.is_empty() =>
+                {
+                    (found, None)
+                }
+                found => {
+                    let explored = Explored::of_rows(
+                        rows,
+                        found.map(|it| it.given_bytes),
+                        input,
+                        finishing,
+                        budget,
+                    )?;
+                    return Ok(Explored { cpu_bytes, ..explored });
+                }
+            },
         };
         // A search that keeps parallel loops starts by marking them, which costs memory.
         let before = (!limits.keeps_parallel).then_some(found.given_bytes);
@@ -66,6 +133,9 @@ pub fn explore(
         Ok(Explored {
             reordered: Reordered::new(input, &found.kernel, known, finishing, budget)?,
             steps: found.steps.iter().map(Step::to_string).collect(),
+            groups: Vec::new(),
+            cpu_bytes,
+            work_factor: 1.0,
             sequential,
             orders_tried: found.tried,
             complete: matches!(found.stop, Stop::NothingToSave | Stop::NoBetterStep),
@@ -73,6 +143,30 @@ pub fn explore(
             blocked_by: found.obstacles,
         })
     })
+}
+
+impl Explored {
+    fn of_rows(
+        rows: &Rows,
+        given: Option<u128>,
+        input: &mut Input,
+        finishing: &Finishing,
+        budget: &Budget,
+    ) -> Result<Self, Refusal> {
+        let stop = budget.interruption().map_or(Stop::NoBetterStep, Stop::from);
+        Ok(Self {
+            reordered: rows.finish(input, given, finishing, budget)?,
+            steps: vec![rows.staged.schedule.to_string()],
+            groups: rows.groups(),
+            cpu_bytes: None,
+            work_factor: 1.0,
+            sequential: None,
+            orders_tried: 0,
+            complete: stop == Stop::NoBetterStep,
+            stop,
+            blocked_by: Vec::new(),
+        })
+    }
 }
 
 pub(crate) fn search(

@@ -49,6 +49,7 @@ pub mod report;
 pub mod rewrite;
 mod saved;
 mod source;
+pub mod stages;
 mod threads;
 pub mod tile;
 pub mod transform;

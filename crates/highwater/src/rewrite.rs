@@ -22,6 +22,14 @@ pub struct Output {
     pub testbench: bool,
 }
 
+/// A machine for which a little memory is traded for code that suits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// Any processor: rings of whole rows, and inner loops as plain as they were.
+    Cpu,
+}
+
 /// A rewritten kernel. Its keys in JSON stand beside the command's.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]

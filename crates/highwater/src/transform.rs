@@ -2,10 +2,12 @@
 
 use highwater_model::Budget;
 use highwater_reorder::Step;
+use highwater_stages::Schedule;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::rewrite::{Finishing, OwnedBytes, Reordered};
+use crate::stages::Rows;
 use crate::{Outcome, Source};
 
 /// The options of [`transform`].
@@ -38,6 +40,15 @@ pub fn transform(
     budget: &Budget,
 ) -> crate::Result<Outcome<Transformed>> {
     source.run(&[], budget, |input| {
+        if Schedule::starts(&options.steps) && options.schedule.is_none() {
+            let schedule: Schedule = options.steps.parse()?;
+            let rows = Rows::new(
+                schedule.apply(&highwater_measure::with_shapes(&input.kernel), budget)?,
+                budget,
+            )?;
+            let reordered = rows.finish(input, None, &options.finishing, budget)?;
+            return Ok(Transformed { steps: vec![schedule.to_string()], reordered });
+        }
         let mut steps: Vec<_> = options.schedule.iter().cloned().map(Step::Schedule).collect();
         steps.extend(Step::parse_all(&options.steps)?);
         let kernel = highwater_reorder::transform_within(

@@ -14,7 +14,8 @@ fn a_time_limit_leaves_a_valid_file() {
     command.args(["explore", "--contract", "--time-limit", "0", "--format", "json"]);
     let output = command.arg(&file).arg("-o").arg(&out).output().unwrap();
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!((&result["stopped"], &result["complete"]), (&"time-limit".into(), &false.into()));
+    assert_eq!(result["stopped"], "time-limit");
+    assert_eq!(result["complete"], false);
     assert!(
         Command::new(highwater)
             .arg("compare")

@@ -11,7 +11,11 @@ use super::rewrite::OutputArguments;
 use crate::contract::{Addressing, Contraction, Folding, Model, Options, Quality, Temporary};
 use crate::figures::bounded;
 use crate::quote::Sources;
+use crate::rewrite::Target;
 use crate::units::{bytes, counted, grouped};
+
+/// More scalars than this share a line of the table.
+const MAX_SCALARS: usize = 6;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,6 +25,23 @@ pub struct Arguments {
     output: OutputArguments,
     #[command(flatten)]
     folding: FoldingArguments,
+    /// Trade a little memory for code that suits a machine.
+    #[arg(long, value_enum)]
+    target: Option<Machine>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Machine {
+    /// Any processor: whole rows, and inner loops as plain as they were.
+    Cpu,
+}
+
+impl From<Machine> for Target {
+    fn from(machine: Machine) -> Self {
+        match machine {
+            Machine::Cpu => Self::Cpu,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -67,8 +88,12 @@ impl FoldingArguments {
     }
 }
 
-pub fn run(Arguments { kernel, output, folding }: &Arguments) -> crate::Result<Verdict> {
-    let options = Options { folding: folding.options(), output: output.wanted() };
+pub fn run(Arguments { kernel, output, folding, target }: &Arguments) -> crate::Result<Verdict> {
+    let options = Options {
+        folding: folding.options(),
+        output: output.wanted(),
+        target: target.map(Target::from),
+    };
     let outcome = kernel.run(|source, budget| crate::contract(source, &options, budget))?;
     output.deliver(kernel, &outcome, Some(&outcome.rewrite), || {
         text(&outcome.kernel, &outcome.contraction) + &super::advice::text(&outcome.advice)
@@ -86,7 +111,18 @@ pub fn text(kernel: &Kernel, contraction: &Contraction) -> String {
     }
     let (before, after) = (counted(*bytes_before, "byte"), counted(*bytes_after, "byte"));
     let mut text = format!("{}: its temporaries go from {before} to {after}\n\n", kernel.name);
+    // A network has a scalar or two in each layer, which would bury its tensors.
+    let (scalars, arrays): (Vec<_>, Vec<_>) =
+        temporaries.iter().partition(|it| it.declared_elements == 1 && !it.is_moved);
     let mut rows: Vec<_> = temporaries.iter().map(row).collect();
+    if scalars.len() > MAX_SCALARS {
+        let size = bytes(scalars.iter().map(|it| u128::from(it.element_bytes)).sum());
+        rows = arrays.into_iter().map(row).collect();
+        rows.push(
+            [vec![format!("{} scalars", scalars.len())], vec![String::new(); 4], vec![size]]
+                .concat(),
+        );
+    }
     let arenas = arenas
         .iter()
         .zip(1..)

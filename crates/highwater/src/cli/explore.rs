@@ -9,6 +9,7 @@ use super::input::KernelArguments;
 use super::rewrite::{OutputArguments, side_by_side};
 use crate::explore::{Explored, Limits, Options, Stop};
 use crate::quote::Sources;
+use crate::stages::Group;
 use crate::units::{bytes, counted};
 
 /// More obstacles than this would bury the result.
@@ -31,13 +32,20 @@ pub struct Arguments {
     work: usize,
     #[command(flatten)]
     folding: FoldingArguments,
+    /// Trade a little memory for code that suits a machine. It implies --contract.
+    #[arg(long, value_enum, conflicts_with = "parallel")]
+    target: Option<contract::Machine>,
 }
 
 pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
-    let Arguments { kernel, output, contract, parallel, work, folding } = arguments;
+    let Arguments { kernel, output, contract, parallel, work, folding, target } = arguments;
     let mut limits = Limits::default();
     (limits.candidates, limits.keeps_parallel) = (*work, *parallel);
-    let options = Options { limits, finishing: output.finishing(*contract, folding) };
+    let options = Options {
+        limits,
+        finishing: output.finishing(*contract || target.is_some(), folding),
+        target: target.map(Into::into),
+    };
     let outcome = kernel.run(|source, budget| crate::explore(source, &options, budget))?;
     output.deliver(kernel, &outcome, Some(&outcome.reordered.rewrite), || {
         text(&outcome.kernel, &outcome)
@@ -60,7 +68,37 @@ fn text(kernel: &Kernel, found: &Explored) -> String {
     };
     let folded = reordered.contraction.as_ref().map(|layout| contract::text(kernel, layout) + "\n");
     let (figures, folded) = (side_by_side(&versions), folded.unwrap_or_default());
-    format!("{}: {headline}\n\n{figures}\n{folded}{}", kernel.name, ending(kernel, found))
+    let ending =
+        if found.groups.is_empty() { ending(kernel, found) } else { groups(&found.groups) };
+    let for_cpu = found.cpu_bytes.filter(|&it| it > reordered.after.owned_bytes).map(|it| {
+        format!("Least memory costs time, with a remainder in most subscripts. --target cpu has none in inner loops, and needs {}.\n", bytes(it))
+    });
+    let advice = super::advice::text(&reordered.advice);
+    format!(
+        "{}: {headline}\n\n{figures}\n{folded}{ending}{}{advice}",
+        kernel.name,
+        for_cpu.unwrap_or_default()
+    )
+}
+
+fn groups(groups: &[Group]) -> String {
+    let (peak, mut next) = (groups.iter().map(|group| group.bytes).max(), 1);
+    let row = |Group { stages, bytes: size }: &Group| {
+        let (first, last) = (next, next + stages.len() - 1);
+        next = last + 1;
+        let (numbers, names) = match &stages[..] {
+            [start, .., end] => {
+                (format!("{first}-{last}"), format!("{start} to {end}, row by row"))
+            }
+            _ => (first.to_string(), stages.concat()),
+        };
+        vec![
+            numbers,
+            names + if Some(*size) == peak { ": sets the peak" } else { "" },
+            bytes(*size),
+        ]
+    };
+    super::output::table(&["stages", "from", "in use"], 2, groups.iter().map(row).collect())
 }
 
 fn ending(kernel: &Kernel, found: &Explored) -> String {

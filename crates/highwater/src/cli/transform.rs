@@ -31,6 +31,7 @@ pub struct Arguments {
 
 fn steps_help() -> String {
     Step::FORMS.iter().fold("Steps:".to_owned(), |text, form| text + "\n  " + form)
+        + "\n\nOr, alone, a schedule as `explore` prints it:\n  rows DIMENSION of FIRST-LAST, ... [with merge open unroll] [for cpu]"
 }
 
 pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
