@@ -1,9 +1,7 @@
 //! The loops that run a schedule.
 
 use highwater_math::gcd;
-use highwater_model::{
-    BinaryOp, BlockId, ControlId, Integer, Kernel, Refusal, Statement, StatementKind,
-};
+use highwater_model::{BinaryOp, BlockId, ControlId, Integer, Kernel, Statement, StatementKind};
 
 use crate::axes::Axes;
 use crate::nest;
@@ -17,7 +15,7 @@ pub fn kernel(
     timings: &[Timing],
     schedule: &Schedule,
     buffers: &[Buffer],
-) -> Result<Kernel, Refusal> {
+) -> Kernel {
     let mut kernel = axes.graph.kernel.clone();
     let mut body = std::mem::take(&mut kernel.body);
     body.retain(|it| matches!(it.kind, StatementKind::Declare(_)));
@@ -31,7 +29,7 @@ pub fn kernel(
         first.remark = Some(format!("The schedule is '{schedule}'.{rest}"));
     }
     writer.kernel.body = body;
-    writer.kernel.validate_rewritten().map(|()| writer.kernel)
+    writer.kernel
 }
 
 struct Writer<'a> {

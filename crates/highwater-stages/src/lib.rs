@@ -93,6 +93,10 @@ pub struct Buffer {
     pub arena: Option<(usize, u128)>,
 }
 
+/// On a processor, columns must need less than one in so many of the bytes of rows to be chosen,
+/// since their loops stride through memory.
+const STRIDE_COST: u128 = 2;
+
 fn unfit(message: impl Into<String>, span: Span) -> Refusal {
     Refusal::new(Cause::Unsupported, message, span)
 }
@@ -110,18 +114,19 @@ pub fn search(kernel: &Kernel, goal: Goal, budget: &Budget) -> Result<Staged, Re
             continue;
         }
         let graph = Graph::new(&prepared);
+        let mut found: Option<(u128, Schedule)> = None;
         for dimension in 1..=DIMENSIONS {
             let attempt = || cuts::best(&Axes::new(&graph, dimension, part)?, part);
             let Some((peak, groups)) = attempt().optional()? else { continue };
             let bytes = peak + graph.unshared_bytes();
             // Outer dimensions come later, and win a tie: their rows are the longer loops.
-            let is_better = |(least, known): &(u128, Schedule)| {
-                bytes < *least || bytes == *least && known.preparation == preparation
-            };
-            if best.as_ref().is_none_or(is_better) {
-                best = Some((bytes, Schedule { goal, preparation, dimension, groups }));
+            let factor =
+                if goal == Goal::Processor && !groups.is_empty() { STRIDE_COST } else { 1 };
+            if found.as_ref().is_none_or(|(least, _)| bytes <= least.saturating_mul(factor)) {
+                found = Some((bytes, Schedule { goal, preparation, dimension, groups }));
             }
         }
+        best = best.into_iter().chain(found).min_by_key(|(bytes, _)| *bytes);
         seen.push(prepared.body.clone());
     }
     budget.check()?;
@@ -142,8 +147,9 @@ impl Schedule {
             .collect();
         timings.iter().try_for_each(|timing| timing.prove(&axes))?;
         let (buffers, arenas) = layout::place(&axes, &timings)?;
-        let ordered = generate::kernel(&axes, &timings, self, &[])?;
-        let mut folded = generate::kernel(&axes, &timings, self, &buffers)?;
+        let ordered = generate::kernel(&axes, &timings, self, &[]);
+        ordered.validate_rewritten()?;
+        let mut folded = generate::kernel(&axes, &timings, self, &buffers);
         layout::declare(&mut folded, &axes, &buffers, &arenas);
         folded.validate_rewritten()?;
         let describe = |timing: &timing::Timing| Group {

@@ -33,7 +33,7 @@ fn another_thread_can_stop_a_search_or_cancel_a_command() {
     budget.stop_searches();
     let found = explore(&Source::new(&file), &Default::default(), &budget).unwrap();
     assert_eq!(found.stopped, Some(Interruption::Interrupted));
-    let source = highwater_testkit::Source::read(&file, &[]).unwrap();
+    let source = highwater_testkit::Source::read(&file, &[""; 0]).unwrap();
     source.compare(&found.reordered.rewrite.kernel, Scrutiny::Outputs).unwrap();
 
     budget.cancel();

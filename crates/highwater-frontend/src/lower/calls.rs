@@ -104,12 +104,16 @@ impl<'o, 'a> Lowering<'o, 'a> {
             lane,
             ..Frame::default()
         };
-        let (first_own, mut effects) = (self.done.facts.len(), Vec::new());
+        let (first_of_callee, mut effects) = (self.done.facts.len(), Vec::new());
         for (parameter, argument) in function.parameters().iter().zip(arguments) {
+            // An extent may read an earlier parameter, which is no effect of this argument.
+            let ty;
+            (ty, frame) = self.in_frame(frame, |this| {
+                Result::Ok((this.parameter_type(&parameter.ty)?, std::mem::take(&mut this.frame)))
+            })?;
             let first = self.out.len();
             let (value, span) = (self.value(argument)?, self.span(argument.tokens));
             frame = self.in_frame(frame, |this| {
-                let ty = this.parameter_type(&parameter.ty)?;
                 let node = this.add_local(parameter.name, ty, parameter.token)?;
                 this.bind(parameter.name, Binding::Object(node));
                 this.assign(Object::Stored(node, Vec::new()), value, true, span)?;
@@ -127,7 +131,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
         self.callers.push(name);
         self.branches += 1;
         let value = self.in_frame(frame, |this| {
-            this.in_block(|this| this.inlined_body(function, body, first_own, is_last_call, span))
+            this.in_block(|this| {
+                this.inlined_body(function, body, first_of_callee, is_last_call, span)
+            })
         });
         self.branches -= 1;
         self.callers.pop();
@@ -154,7 +160,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         &mut self,
         function: &Function<'a>,
         body: &[ast::Statement<'a>],
-        first_own: usize,
+        first_of_callee: usize,
         is_last_call: bool,
         span: Span,
     ) -> Result<Value> {
@@ -178,7 +184,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
                 let is_shared = |place: &Place| {
                     let variable = &self.done.kernel[place.variable];
                     !variable.constant
-                        && (place.variable.0 < first_own || variable.scope != Scope::Local)
+                        && (place.variable.0 < first_of_callee || variable.scope != Scope::Local)
                 };
                 let is_private = !make::has_effects(&value)
                     && !value.any(&mut |part| part.place().is_some_and(is_shared));
