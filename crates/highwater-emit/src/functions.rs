@@ -12,6 +12,9 @@ use crate::{lex, names};
 const DECLARING: [&str; 7] =
     ["typedef", "enum", "define", "undef", "include", "using", "constexpr"];
 
+/// The declaration of a parameter, and its argument.
+type Passed = (String, String);
+
 impl Printer<'_> {
     /// Returns whether `block` could be printed so.
     pub fn call_of(&mut self, name: &str, id: BlockId, block: &Statement) -> bool {
@@ -53,7 +56,7 @@ impl Printer<'_> {
 
     /// The declaration and the argument of each parameter, and the iterators that are declared
     /// outside and that the function must declare again.
-    fn interface(&self, block: &Statement) -> Option<(Vec<(String, String)>, Vec<Object>)> {
+    fn interface(&self, block: &Statement) -> Option<(Vec<Passed>, Vec<Object>)> {
         let (kernel, mut used, mut written, mut iterators) =
             (self.names.kernel, Vec::new(), BTreeSet::new(), Vec::new());
         let mut sees_arguments = false;

@@ -63,7 +63,7 @@ pub fn best(
 
 #[cfg(test)]
 mod tests {
-    use highwater_model::{Builder, Scope, Type};
+    use highwater_model::{Builder, Expr, Scope, Type};
 
     use super::*;
     use crate::graph::Graph;
@@ -81,7 +81,7 @@ mod tests {
                 let (back, source) =
                     ((seed + 3 * at) % 8, &arrays[(at - 1 - (seed + at) % 2).max(0) as usize]);
                 builder.for_range("y", back, 12, |builder, y| {
-                    let sum = arrays[at as usize - 1].at([y.clone() - back, 0.into()])
+                    let sum = Expr::from(arrays[at as usize - 1].at([y.clone() - back, 0.into()]))
                         + source.at([y.clone(), 0.into()]);
                     builder.assign(arrays[at as usize].at([y, 0.into()]), sum);
                 });

@@ -14,6 +14,8 @@ use serde_json::Value;
 #[serde(default, deny_unknown_fields)]
 struct Case {
     file: String,
+    /// The other files of its program.
+    more: Vec<String>,
     run: Vec<String>,
     /// `$CC` for the command.
     compiler: Option<String>,
@@ -34,6 +36,7 @@ struct Case {
     compiles: Vec<Vec<String>>,
     /// Values of the JSON result. In a path, a name stands for the item of a list that has it.
     equal: BTreeMap<String, Value>,
+    at_most: BTreeMap<String, u64>,
 }
 
 fn highwater() -> Command {
@@ -73,7 +76,9 @@ fn check(case: &Case) -> Result<(), String> {
         (fixtures::path("surroundings").join(&case.file), tempfile::tempdir().unwrap());
     let (out, program) = (scratch.path().join("out.c"), scratch.path().join("program"));
     let mut command = highwater();
-    command.args(&case.run).arg(&file).args(["--format", "json"]);
+    let in_folder = |name: &String| fixtures::path("surroundings").join(name).display().to_string();
+    let more: Vec<_> = case.more.iter().map(in_folder).collect();
+    command.args(&case.run).arg(&file).args(&more).args(["--format", "json"]);
     command.envs(case.compiler.iter().map(|compiler| ("CC", compiler)));
     if case.run[0] != "analyze" {
         command.arg("-o").arg(&out);
@@ -95,6 +100,10 @@ fn check(case: &Case) -> Result<(), String> {
         let found = value_at(&result, path);
         require(found == Some(wanted), || format!("{path} is {found:?}"))?;
     }
+    for (path, &most) in &case.at_most {
+        let found = value_at(&result, path).and_then(Value::as_u64);
+        require(found.is_some_and(|found| found <= most), || format!("{path} is {found:?}"))?;
+    }
     let text = std::fs::read_to_string(&out).unwrap_or_default();
     let has = |words: &String| text.contains(words);
     require(case.keeps.iter().all(has) && !case.lacks.iter().any(has), || text.clone())?;
@@ -102,7 +111,9 @@ fn check(case: &Case) -> Result<(), String> {
         succeeded(Command::new("cc").arg("-fsyntax-only").args(flags).arg(&out))?;
     }
     if case.same {
-        let [old, new] = [&file, &out].map(|version| printed_by(version, &case.cc, &program));
+        let headers = format!("-I{}", file.parent().unwrap().display());
+        let flags = [&case.cc[..], &more, &[headers]].concat();
+        let [old, new] = [&file, &out].map(|version| printed_by(version, &flags, &program));
         require(old? == new?, || format!("it prints something else:\n{text}"))?;
     }
     if case.agrees {

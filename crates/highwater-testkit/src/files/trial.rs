@@ -77,7 +77,7 @@ impl Rewriter {
             Self::Explore => {
                 vec![words(format!(
                     "--work 12 --contract {addressing} {}",
-                    pick(&["", "", "", "--parallel"])
+                    pick(&["", "", "--target cpu", "--parallel"])
                 ))]
             }
             Self::Parallelize => {
