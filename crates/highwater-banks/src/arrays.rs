@@ -66,8 +66,9 @@ pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
     let schedule = Schedule::new(&context, &view)?;
     let mut reached: Vec<[Option<Bounds>; 2]> = vec![[None, None]; kernel.variables.len()];
     for operation in schedule.operations() {
-        for access in operation.accesses.iter().filter(|access| is_banked(&kernel[access.variable]))
-        {
+        // A declaration is an access with no subscripts.
+        let elements = operation.accesses.iter().filter(|access| !access.subscripts.is_empty());
+        for access in elements.filter(|access| is_banked(&kernel[access.variable])) {
             refuse_unknown_trace(access)?;
             let runs = operation.runs(access)?;
             let ranges = access.subscripts.iter().map(|index| runs.range(index));

@@ -36,9 +36,13 @@ impl Tenancy {
     /// reads it cannot store anything in its cell.
     fn ends(&self, position: usize, through_reads: bool) -> [Time; 2] {
         let Hold { until, is_read_last, .. } = self.holds[position];
+        // In the mirror any access may be the last. Only a write could take the end past the join.
+        let last_write = (until as usize).checked_sub(1).filter(|_| !is_read_last);
+        let join = last_write.and_then(|time| self.mirror.as_ref()?.joins.get(time).copied());
+        let mirrored = self.mirrored.get(position).map(|&[_, until]| {
+            (until + Time::from(through_reads)).min(join.unwrap_or(Time::MAX)).max(until)
+        });
         let until = until + Time::from(through_reads && is_read_last);
-        let mirrored =
-            self.mirrored.get(position).map(|&[_, until]| until + Time::from(through_reads));
         [until, mirrored.unwrap_or(until)]
     }
 

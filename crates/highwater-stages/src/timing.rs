@@ -46,6 +46,10 @@ impl Timing {
         for last in stages.clone().skip(1) {
             timing.postpone(axes, stages.start..last);
         }
+        // A shortcut is best placed between the ends of the path that it skips.
+        for stage in stages {
+            while timing.advance(axes, stage) {}
+        }
         timing
     }
 
@@ -60,16 +64,42 @@ impl Timing {
                 changed.extend(arrays_of(axes, stage).filter(|id| self.rings.contains_key(id)));
             }
         }
+        self.keep_if_smaller(axes, before, changed);
+    }
+
+    /// Starts `stage` a period sooner, if it may and that needs fewer bytes. Returns whether it does.
+    fn advance(&mut self, axes: &Axes<'_>, stage: usize) -> bool {
+        let bounds = neighbours(axes, stage, self.stages.start..stage)
+            .filter_map(|it| Some(self.delay(it) + axes.gap(it, stage)?));
+        let sooner = self.delay(stage) - axes.periods[stage];
+        if sooner < bounds.fold(0, i64::max) {
+            return false;
+        }
+        let before = self.delays.clone();
+        self.delays[stage - self.stages.start] = sooner;
+        let changed = arrays_of(axes, stage).filter(|id| self.rings.contains_key(id)).collect();
+        self.keep_if_smaller(axes, before, changed)
+    }
+
+    /// Goes back to the delays from `before` unless the rings of `changed` now need fewer bytes.
+    fn keep_if_smaller(
+        &mut self,
+        axes: &Axes<'_>,
+        before: Vec<i64>,
+        changed: Vec<VariableId>,
+    ) -> bool {
         let rings: BTreeMap<_, _> =
             changed.into_iter().map(|id| (id, self.rows_needed(axes, id))).collect();
         let total = |of: &BTreeMap<VariableId, usize>| {
             rings.keys().map(|&id| ring_bytes(axes, id, of[&id])).sum::<u128>()
         };
-        if total(&rings) < total(&self.rings) {
+        let gains = total(&rings) < total(&self.rings);
+        if gains {
             self.rings.extend(rings);
         } else {
             self.delays = before;
         }
+        gains
     }
 
     pub fn delay(&self, stage: usize) -> i64 {

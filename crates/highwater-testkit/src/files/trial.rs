@@ -75,10 +75,11 @@ impl Rewriter {
                 steps.skip(file.seed as usize % 2).map(apply).collect()
             }
             Self::Explore => {
-                vec![words(format!(
-                    "--work 12 --contract {addressing} {}",
-                    pick(&["", "", "--target cpu", "--parallel"])
-                ))]
+                let goal = pick(&["", "", "--target cpu", "--parallel"]);
+                let goals = [goal].into_iter().chain((goal == "--target cpu").then_some(""));
+                goals
+                    .map(|goal| words(format!("--work 12 --contract {addressing} {goal}")))
+                    .collect()
             }
             Self::Parallelize => {
                 let algorithm = pick(&["pluto", "allen-kennedy", "darte-vivien", "feautrier"]);
