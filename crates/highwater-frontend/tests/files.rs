@@ -143,7 +143,7 @@ fn the_kernel_is_the_one_function_that_no_other_calls() {
     let error = read_as("k.c", two.as_bytes(), &Options::default()).unwrap_err();
     assert_eq!(
         error.diagnostics[0].help.as_deref(),
-        Some("choose the kernel with `--function`: `root`, `other`")
+        Some("choose the kernel from `root`, `other`")
     );
 }
 

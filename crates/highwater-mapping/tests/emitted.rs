@@ -91,7 +91,7 @@ fn types_share_a_union_and_the_callers_arrays_are_scratch_only_if_named() {
         .iter()
         .map(|own| plain[own.variable].name.clone())
         .collect();
-    assert_eq!(names, ["a", "b"]);
+    assert_eq!(names, ["scratch", "a", "b"], "a private static is scratch, and `work` is not");
 }
 
 #[test]

@@ -50,3 +50,9 @@ void streamed(const int *in, int *out) { for (int i = 0; i < 50; i++) out[i] = i
 
 //: affine x=3
 void old_style(x) int *x; { x[0] = x[1] + x[2] + x[3]; }
+
+//: affine x=1 total=1
+int punned(float *x) { return *(int *)x; }
+
+//: affine x=1 total=1
+int punned_union(float x) { union { float real; int bits; } u; u.real = x; return u.bits; }

@@ -23,12 +23,6 @@ void duffs_device(int *x) { int n = 2; switch (x[0]) { case 0: do { x[1] = 0;
   case 1: x[2] = 0; } while (--n); } // here
 }
 
-//: refused accessed through a pointer to another type
-int punned(float *x) { return *(int *)x; } // here
-
-//: refused whose element types differ
-int punned_union(float x) { union { float real; int bits; } u; u.real = x; return u.bits; } // here
-
 //: refused a pointer is stored in the array
 void table_of_pointers(int *x) { int *rows[2]; rows[0] = x; } // here
 
@@ -100,3 +94,6 @@ void undeclared(int *x) { x[0] = y; } // here
 
 //: refused syntax error: expected `]`
 void unbalanced(int *x) { x[0 = 1; } // here
+
+//: refused accessed through a pointer to another type
+long double punned_wide(int *x) { return *(long double *)x; } // here
