@@ -28,7 +28,8 @@ fn operations(kernel: &Kernel, statements: &[Statement], usual: f64) -> f64 {
             let trips = trips.map_or(usual, |trips| trips.abs() + 1.0);
             trips * operations(kernel, &for_loop.body, trips)
         }
-        StatementKind::While { body, .. } => usual * operations(kernel, body, usual),
+        // Few searches are as long as the loop around them, and one that never ends must be noticed.
+        StatementKind::While { body, .. } => usual.min(64.0) * operations(kernel, body, usual),
         StatementKind::Block(_, body) => operations(kernel, body, usual),
         StatementKind::If { then, otherwise, .. } => {
             operations(kernel, then, usual).max(operations(kernel, otherwise, usual))
