@@ -159,6 +159,12 @@ pub fn explore_within(
     for finalist in confirmed.into_iter().flatten() {
         best = std::cmp::min_by_key(best, finalist, |finalist| finalist.owned_bytes);
     }
+    // A finalist's share may not have paid for keeping the sizes as names, as a user's replay would.
+    let pins = |kernel: &Kernel| kernel.sizes.iter().filter(|size| size.pinned).count();
+    if interruption.is_none() && pins(&best.kernel) > pins(kernel) {
+        let named = confirm(kernel, &best.steps, None, &budget.for_search()).optional()?;
+        best = named.filter(|named| named.owned_bytes <= best.owned_bytes).unwrap_or(best);
+    }
     let stop = interruption.filter(|_| stop != Stop::NothingToSave).map_or(stop, Stop::from);
     let Finalist { steps, kernel, owned_bytes } = best;
     Ok(Exploration { steps, kernel, owned_bytes, given_bytes, tried, stop, obstacles })

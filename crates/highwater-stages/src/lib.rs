@@ -97,6 +97,9 @@ pub struct Buffer {
 /// since their loops stride through memory.
 const STRIDE_COST: u128 = 2;
 
+/// The same for the last dimension, which leaves no loop with neighbouring elements to vectorise.
+const SCATTER_COST: u128 = 16;
+
 fn unfit(message: impl Into<String>, span: Span) -> Refusal {
     Refusal::new(Cause::Unsupported, message, span)
 }
@@ -120,9 +123,15 @@ pub fn search(kernel: &Kernel, goal: Goal, budget: &Budget) -> Result<Staged, Re
             let Some((peak, groups)) = attempt().optional()? else { continue };
             let bytes = peak + graph.unshared_bytes();
             // Outer dimensions come later, and win a tie: their rows are the longer loops.
-            let factor =
-                if goal == Goal::Processor && !groups.is_empty() { STRIDE_COST } else { 1 };
-            if found.as_ref().is_none_or(|(least, _)| bytes <= least.saturating_mul(factor)) {
+            let is_better = |(least, inner): &(u128, Schedule)| {
+                let factor = match (goal, inner.dimension) {
+                    (Goal::Processor, 1) if !groups.is_empty() => SCATTER_COST,
+                    (Goal::Processor, _) if !groups.is_empty() => STRIDE_COST,
+                    _ => 1,
+                };
+                bytes <= least.saturating_mul(factor)
+            };
+            if found.as_ref().is_none_or(is_better) {
                 found = Some((bytes, Schedule { goal, preparation, dimension, groups }));
             }
         }
