@@ -1,8 +1,31 @@
-//! Puts values in the place of iterators, and tidies the sums that this leaves.
+//! Puts one variable in the place of another, and values in the place of iterators.
 
-use crate::{BinaryOp, ControlId, Expr, ExprKind, Integer, Statement, Type, UnaryOp};
+use crate::pragma::Operand;
+use crate::{
+    BinaryOp, ControlId, Expr, ExprKind, Integer, Statement, StatementKind, Type, UnaryOp,
+    VariableId,
+};
 
 impl Statement {
+    /// Makes each access, declaration and pragma that names `from` name `to`.
+    pub fn redirect(&mut self, from: VariableId, to: VariableId) {
+        self.rewrite(&mut |part| {
+            part.place_mut()
+                .filter(|place| place.variable == from)
+                .map(|place| place.variable = to)
+                .is_some()
+        });
+        self.walk_mut(&mut |inner| {
+            if inner.kind == StatementKind::Declare(from) {
+                inner.kind = StatementKind::Declare(to);
+            }
+            if let Some(pragma) = &mut inner.pragma {
+                let (from, to) = (Operand::Variable(from), Operand::Variable(to));
+                pragma.replace_operands(|operand| vec![if operand == from { to } else { operand }]);
+            }
+        });
+    }
+
     /// Replaces each of some control scalars by a value, all at once.
     pub fn substitute(&mut self, values: &[(ControlId, Integer)]) {
         let mut is_below = false;

@@ -197,7 +197,7 @@ impl<'c> Program<'c> {
         let own = prepare::twin(&mut self.kernel, variable);
         for &position in statements {
             let statement = &mut self.statements[position];
-            statement.body.iter_mut().for_each(|part| prepare::redirect(part, variable, own));
+            statement.body.iter_mut().for_each(|part| part.redirect(variable, own));
             statement
                 .references
                 .iter_mut()

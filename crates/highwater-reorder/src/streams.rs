@@ -14,7 +14,7 @@ use highwater_model::{
 use highwater_polyhedral::{Context, Dimensions, Function, Map, Set};
 
 use crate::dependences::meetings;
-use crate::program::{prepare, refusal};
+use crate::program::refusal;
 use crate::{Instruction, Program, Sizes};
 
 /// `kernel`, in which each element of a streamed array is read at most once, when it arrives,
@@ -55,7 +55,7 @@ pub fn buffer_streams_within(kernel: &Kernel, budget: &Budget) -> Result<Kernel,
         for ((statement, transfers), [loads, body, stores]) in
             program.statements.iter().zip(&transfers).zip(&mut texts)
         {
-            body.iter_mut().for_each(|part| prepare::redirect(part, stream, buffer));
+            body.iter_mut().for_each(|part| part.redirect(stream, buffer));
             for transfer in transfers {
                 let (list, ends) = if transfer.is_store {
                     (&mut *stores, [stream, buffer])
@@ -136,7 +136,7 @@ impl<'c> Program<'c> {
                     || self.is_flattened(stream)
                 {
                     let message = format!(
-                        "`{}` cannot be a stream: data decides which elements this reaches",
+                        "`{}` cannot be a stream: data decides which elements this reaches, or a pragma governs its loop",
                         self.kernel[stream].name
                     );
                     return Err(refusal(message, access.span)

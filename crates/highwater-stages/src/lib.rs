@@ -10,7 +10,7 @@
 //!    programming cuts the stages into groups, so that the greatest of them needs least.
 //!
 //! ```
-//! use highwater_model::{Budget, Builder, Scope, Type};
+//! use highwater_model::{Budget, Builder, Expr, Scope, Type};
 //! use highwater_stages::{Goal, search};
 //!
 //! let mut builder = Builder::new("smooth");
@@ -18,7 +18,7 @@
 //! let out = builder.array("out", Type::FLOAT, [100], Scope::Parameter);
 //! builder.for_range("i", 0, 100, |builder, i| builder.assign(line.at([i.clone()]), i));
 //! builder.for_range("i", 2, 100, |builder, i| {
-//!     builder.assign(out.at([i.clone()]), line.at([i.clone()]) + line.at([i - 2]));
+//!     builder.assign(out.at([i.clone()]), Expr::from(line.at([i.clone()])) + line.at([i - 2]));
 //! });
 //!
 //! let staged = search(&builder.finish()?, Goal::Processor, &Budget::default())?;

@@ -201,20 +201,6 @@ pub fn twin(kernel: &mut Kernel, like: VariableId) -> VariableId {
     VariableId(kernel.variables.len() - 1)
 }
 
-pub fn redirect(statement: &mut Statement, from: VariableId, to: VariableId) {
-    statement.rewrite(&mut |part| {
-        part.place_mut()
-            .filter(|place| place.variable == from)
-            .map(|place| place.variable = to)
-            .is_some()
-    });
-    statement.walk_mut(&mut |inner| {
-        if inner.kind == StatementKind::Declare(from) {
-            inner.kind = StatementKind::Declare(to);
-        }
-    });
-}
-
 pub fn uses(statement: &Statement, id: VariableId) -> bool {
     let mut is_used = false;
     statement.walk_expressions(&mut |part| {

@@ -168,7 +168,7 @@ fn separate_locals(kernel: &mut Kernel) {
                 let (twin, end) =
                     (nest::twin(kernel, id), if is_outermost { body.len() } else { position + 1 });
                 seen.insert(twin);
-                body[position..end].iter_mut().for_each(|it| nest::redirect(it, id, twin));
+                body[position..end].iter_mut().for_each(|it| it.redirect(id, twin));
             }
         }
     }
@@ -211,7 +211,7 @@ fn sink_scalars(kernel: &mut Kernel) {
                     .into_iter()
                     .for_each(|list| list.retain(|it| it.kind != declaration))
             });
-            nest::redirect(&mut body[at], id, twin);
+            body[at].redirect(id, twin);
             declare_at(&mut body[at], twin, depth);
         }
     }

@@ -97,24 +97,6 @@ pub fn twin(kernel: &mut Kernel, like: VariableId) -> VariableId {
     VariableId(kernel.variables.len() - 1)
 }
 
-pub fn redirect(statement: &mut Statement, from: VariableId, to: VariableId) {
-    statement.rewrite(&mut |part| {
-        part.place_mut()
-            .filter(|place| place.variable == from)
-            .map(|place| place.variable = to)
-            .is_some()
-    });
-    statement.walk_mut(&mut |inner| {
-        if inner.kind == StatementKind::Declare(from) {
-            inner.kind = StatementKind::Declare(to);
-        }
-        if let Some(pragma) = &mut inner.pragma {
-            let (from, to) = (Operand::Variable(from), Operand::Variable(to));
-            pragma.replace_operands(|operand| vec![if operand == from { to } else { operand }]);
-        }
-    });
-}
-
 /// Each inlined copy of a local becomes a variable of its own.
 fn split_declarations(kernel: &mut Kernel, body: &mut [Statement], seen: &mut Vec<bool>) {
     for position in 0..body.len() {
@@ -124,7 +106,7 @@ fn split_declarations(kernel: &mut Kernel, body: &mut [Statement], seen: &mut Ve
         {
             let own = twin(kernel, variable);
             seen.push(true);
-            body[position..].iter_mut().for_each(|statement| redirect(statement, variable, own));
+            body[position..].iter_mut().for_each(|statement| statement.redirect(variable, own));
         }
         body[position]
             .bodies_mut()
