@@ -31,6 +31,7 @@ mod ports;
 mod ranges;
 mod single_file;
 mod stubs;
+mod survey;
 mod workshop;
 
 use std::path::Path;
