@@ -48,9 +48,9 @@ pub fn settle(kernel: &mut Kernel, budget: &Budget) -> Result<(), Refusal> {
     if kernel.first_orphaned_directive().is_some() {
         kernel.variables.iter_mut().for_each(|variable| variable.is_private = false);
     }
-    let written = written_variables(kernel);
-    for (variable, is_written) in kernel.variables.iter_mut().zip(written) {
-        variable.is_private &= is_written;
+    let uses = uses(kernel);
+    for (variable, used) in kernel.variables.iter_mut().zip(uses) {
+        variable.is_private &= used.may_change;
     }
     // A temporary that holds nothing from before can also get another shape.
     let is_open = |(_, it): &(VariableId, &highwater_model::Variable)| {
@@ -68,15 +68,27 @@ pub fn settle(kernel: &mut Kernel, budget: &Budget) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn written_variables(kernel: &Kernel) -> Vec<bool> {
-    let mut is_written = vec![false; kernel.variables.len()];
+/// What the body of a kernel does to a variable.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Use {
+    /// Whether an expression loads it.
+    pub is_loaded: bool,
+    /// Whether one assigns it, updates it, or takes its address.
+    pub may_change: bool,
+}
+
+/// The use of each variable, by its position.
+pub fn uses(kernel: &Kernel) -> Vec<Use> {
+    let mut uses = vec![Use::default(); kernel.variables.len()];
     for statement in &kernel.body {
-        statement.walk_expressions(&mut |part| {
-            let written = part.place().filter(|_| !matches!(part.kind, ExprKind::Load(_)));
-            written.into_iter().for_each(|place| is_written[place.variable.0] = true);
+        statement.walk_expressions(&mut |part| match (part.place(), &part.kind) {
+            (Some(place), ExprKind::Load(_)) => uses[place.variable.0].is_loaded = true,
+            (Some(place), _) => uses[place.variable.0].may_change = true,
+            (None, _) => {}
         });
     }
-    is_written
+    uses
 }
 
 fn with_state(kernel: &Kernel) -> Vec<VariableId> {

@@ -1,7 +1,7 @@
 //! The loops that run a schedule.
 
 use highwater_math::gcd;
-use highwater_model::{BinaryOp, BlockId, ControlId, Integer, Kernel, Statement, StatementKind};
+use highwater_model::{BinaryOp, BlockId, Integer, Kernel, Statement, StatementKind};
 
 use crate::axes::Axes;
 use crate::nest;
@@ -136,12 +136,9 @@ impl Writer<'_> {
     /// The iteration of `stage` in which the loop at `depth` has `value`.
     fn row(&mut self, stage: usize, depth: usize, value: Integer) -> Vec<Statement> {
         let mut statement = self.axes.graph.stages[stage].statement.clone();
-        let (old, new) =
-            (nest::chain(&statement)[depth].iterator, ControlId(self.kernel.controls.len()));
-        let mut control = self.kernel[old].clone();
-        control.declared_outside = false;
-        let (ty, range) = (control.ty, value.range());
-        self.kernel.controls.push(control);
+        let old = nest::chain(&statement)[depth].iterator;
+        let new = nest::twin_control(&mut self.kernel, old);
+        let (ty, range) = (self.kernel[new].ty, value.range());
         nest::rename(&mut statement, old, new, true);
         let inner = nest::body_at(&mut statement, depth).map(std::mem::take).unwrap_or_default();
         let mut body =

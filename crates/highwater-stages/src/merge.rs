@@ -100,13 +100,7 @@ fn merge_for(
         .collect();
     let run: Vec<_> = run.into_iter().cloned().collect();
     // New iterators, since an inner loop of one stage may count with an outer one of another.
-    let mut fresh = Vec::new();
-    for &old in &iterators[0] {
-        let mut control = kernel[old].clone();
-        control.declared_outside = false;
-        fresh.push(ControlId(kernel.controls.len()));
-        kernel.controls.push(control);
-    }
+    let fresh: Vec<_> = iterators[0].iter().map(|&old| nest::twin_control(kernel, old)).collect();
     let (mut merged, mut body) = (None, Vec::new());
     for (mut stage, iterators) in run.into_iter().zip(iterators) {
         for (&old, &new) in iterators.iter().zip(&fresh) {

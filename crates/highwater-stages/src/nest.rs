@@ -67,6 +67,14 @@ pub fn add_control(kernel: &mut Kernel, name: &str, range: Interval) -> (Control
     (id, Integer::new(Expr::new(ExprKind::Control(id), ty, Span::default()), range))
 }
 
+/// A control scalar like `like`, which is declared where it is used.
+pub fn twin_control(kernel: &mut Kernel, like: ControlId) -> ControlId {
+    let mut twin = kernel[like].clone();
+    twin.declared_outside = false;
+    kernel.controls.push(twin);
+    ControlId(kernel.controls.len() - 1)
+}
+
 /// A loop from 0 to below `count`, around what `body` makes of its iterator.
 pub fn counted(
     kernel: &mut Kernel,

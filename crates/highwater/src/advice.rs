@@ -32,21 +32,14 @@ pub struct PossibleTemporary {
 
 impl Advice {
     pub(crate) fn new(kernel: &Kernel, budget: &Budget) -> Self {
-        let mut uses = vec![[false; 2]; kernel.variables.len()];
-        for statement in &kernel.body {
-            statement.walk_expressions(&mut |part| {
-                let is_read = matches!(part.kind, highwater_model::ExprKind::Load(_));
-                part.place()
-                    .into_iter()
-                    .for_each(|place| uses[place.variable.0][usize::from(is_read)] = true);
-            });
-        }
+        let uses = highwater_measure::statics::uses(kernel);
         let is_candidate = |(id, it): &(VariableId, &Variable)| {
             it.keeps_outputs()
                 && !it.is_private
                 && !it.extents.is_empty()
                 && !it.is_volatile()
-                && uses[id.0] == [true; 2]
+                && uses[id.0].is_loaded
+                && uses[id.0].may_change
         };
         let candidates: Vec<_> =
             kernel.each_variable().filter(is_candidate).map(|(id, _)| id).collect();

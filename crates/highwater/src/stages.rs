@@ -77,17 +77,13 @@ impl Rows {
     /// Where the temporaries of `folded` lie, which is the kernel on rings with any buffers for streams.
     fn contraction(&self, folded: &Kernel) -> Contraction {
         let Staged { ordered, buffers, arenas, .. } = &self.staged;
-        let mut is_used = vec![false; folded.variables.len()];
-        for statement in &folded.body {
-            statement.walk_expressions(&mut |part| {
-                part.place().into_iter().for_each(|it| is_used[it.variable.0] = true)
-            });
-        }
+        let uses = highwater_measure::statics::uses(folded);
         let is_owned = |(id, it): &(VariableId, &highwater_model::Variable)| {
             let is_given = it.set_before
                 && !it.is_private
                 && (it.scope != highwater_model::Scope::Local || it.extents.is_empty());
-            is_used[id.0] && highwater_measure::is_owned(it) && !it.streamed && !is_given
+            let is_used = uses[id.0].is_loaded || uses[id.0].may_change;
+            is_used && highwater_measure::is_owned(it) && !it.streamed && !is_given
         };
         let describe = |(id, _): (VariableId, _)| {
             let buffer = buffers.iter().find(|buffer| buffer.variable == id);
