@@ -5,7 +5,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use highwater_banks::{Cache, Memory, Strategy, Waking, optimize, simulate};
+use highwater_banks::{
+    Cache, File, Folding, Memory, Options, Strategy, Waking, optimize, optimize_with, residents,
+    simulate,
+};
 use highwater_testkit::{Scrutiny, Source, fixtures};
 
 use crate::corpus::Corpus;
@@ -27,6 +30,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let own =
         own.map(|(name, kibibytes)| Ok((name.to_owned(), fixture(name)?, Some(kibibytes << 10))));
     println!("{}\n", savings(own.into_iter().collect::<Result<_>>()?, arguments.compare)?);
+    println!("{}\n", as_in_the_paper()?);
     if let Some(root) = &arguments.polybench {
         let utilities = root.join("utilities").display().to_string();
         let flags = ["-I", &utilities, "-D", "POLYBENCH_USE_SCALAR_LB", "-D", "SMALL_DATASET"];
@@ -50,18 +54,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Each kernel has a name and the size of its 8 banks.
 fn savings(kernels: Vec<(String, Source, Option<u64>)>, compares: bool) -> Result<String> {
-    let mut table =
-        table(&["kernel", "as written, nJ", "layout-only", "locality", "best", "floor", "seconds"]);
-    let mut sums = [0.0; 4];
+    let mut table = table(&[
+        "kernel",
+        "as written, nJ",
+        "layout-only",
+        "locality",
+        "best",
+        "floor",
+        "whole file",
+        "seconds",
+    ]);
+    let mut sums = [0.0; 5];
     let percents =
-        |savings: [f64; 4]| savings.map(|saving| format!("{saving:.1}%").replace("-0.0%", "0.0%"));
+        |savings: [f64; 5]| savings.map(|saving| format!("{saving:.1}%").replace("-0.0%", "0.0%"));
     for (name, source, bank_bytes) in &kernels {
         let (memory, mut after, mut last) = (Memory::new(8, *bank_bytes), Vec::new(), None);
         for strategy in [Strategy::LayoutOnly, Strategy::Locality, Strategy::Best] {
             let start = Instant::now();
             let plan = optimize(&source.kernel, &memory, strategy, &|_| {})?;
             last = Some((plan.before.clone(), start.elapsed().as_secs_f64()));
-            ensure!(plan.after.cycles == plan.before.cycles, "{name} loses or gains accesses");
+            let is_alike = plan.after.cycles == plan.before.cycles || !plan.travellers.is_empty();
+            ensure!(is_alike, "{name} loses or gains accesses");
             after.push(plan.after.energy_nj);
             if compares {
                 let wrapper = plan.wrapper(source.text())?;
@@ -70,8 +83,13 @@ fn savings(kernels: Vec<(String, Source, Option<u64>)>, compares: bool) -> Resul
                     .with_context(|| format!("{name}, {strategy:?}"))?;
             }
         }
+        let mut options = Options::default();
+        options.residents =
+            residents(&source.kernel, &[File::new(name, source.text(), true)], true).residents;
+        let whole = optimize_with(&source.kernel, &memory, &options, &Default::default(), &|_| {})?;
         let (before, seconds) = last.context("no strategy has run")?;
-        let energies = [after[0], after[1], after[2], before.floor_nj];
+        let energies =
+            [after[0], after[1], after[2], before.floor_nj, whole.with_conversion.energy_nj];
         let savings = energies.map(|energy| 100.0 * (1.0 - energy / before.energy_nj));
         sums.iter_mut().zip(savings).for_each(|(sum, saving)| *sum += saving);
         let first = [name.clone(), format!("{:.0}", before.energy_nj)];
@@ -79,6 +97,32 @@ fn savings(kernels: Vec<(String, Source, Option<u64>)>, compares: bool) -> Resul
     }
     let means = percents(sums.map(|sum| sum / kernels.len() as f64));
     table.add_row([&["mean".to_owned(), String::new()][..], &means].concat());
+    Ok(table.to_string())
+}
+
+/// `locality` in the setting of Chen et al.: programs that fill 8 banks of 8 MiB and walk down columns.
+fn as_in_the_paper() -> Result<String> {
+    let mut table =
+        table(&["program", "apart", "shared", "over layouts alone", "shared, 4 KiB cache"]);
+    for name in ["unmix", "particles", "spectra", "pitch", "transients"] {
+        let kernel = Source::read(&fixtures::path(&format!("banks/{name}.c")), &[""; 0])?.kernel;
+        let energies = |strategy: Strategy, folding: Folding, cache: Option<Cache>| {
+            let mut memory = Memory::default();
+            (memory.folding, memory.cache) = (folding, cache);
+            optimize(&kernel, &memory, strategy, &|_| {})
+                .map(|plan| [plan.before.energy_nj, plan.after.energy_nj])
+        };
+        let shared = energies(Strategy::Locality, Folding::Shared, None)?;
+        let pairs = [
+            energies(Strategy::Locality, Folding::Apart, None)?,
+            shared,
+            [energies(Strategy::LayoutOnly, Folding::Apart, None)?[1], shared[1]],
+            energies(Strategy::Locality, Folding::Shared, Some(Cache::of_size(4096)))?,
+        ];
+        let savings =
+            pairs.map(|[before, after]| format!("{:.1}%", 100.0 * (1.0 - after / before)));
+        table.add_row([&[name.to_owned()][..], &savings].concat());
+    }
     Ok(table.to_string())
 }
 

@@ -4,7 +4,8 @@ use highwater_math::{Error, Interval};
 use highwater_model::affine::{Access, AffineKernel};
 use highwater_model::skeleton::{AccessKind, DoubtKind};
 use highwater_model::{
-    Cause, Diagnostic, Kernel, Refusal, Role, Scope, Site, StatementKind, Variable, VariableId,
+    Cause, Diagnostic, Kernel, Refusal, Role, Scope, Setting, Site, StatementKind, Variable,
+    VariableId,
 };
 use highwater_polyhedral::{Context, Schedule};
 
@@ -24,11 +25,21 @@ pub(crate) struct Array {
     pub incoming: Option<Bounds>,
     /// What must be copied back after it.
     pub outgoing: Option<Bounds>,
+    /// Whether data decides one of its subscripts, so that it must stay row-major and in one piece.
+    pub is_pinned: bool,
 }
 
 impl Array {
     pub fn bytes(&self) -> i128 {
         self.extents.iter().fold(self.element_bytes, |bytes, &extent| bytes.saturating_mul(extent))
+    }
+
+    pub fn is_converted(&self) -> bool {
+        self.incoming.is_some() || self.outgoing.is_some()
+    }
+
+    pub fn whole(&self) -> Bounds {
+        self.extents.iter().map(|extent| (0, extent - 1)).collect()
     }
 }
 
@@ -55,7 +66,7 @@ pub(crate) fn reason_to_stay(variable: &Variable) -> Option<&'static str> {
     }
 }
 
-/// The touched arrays in the kernel's order. It refuses a kernel whose trace depends on data, or
+/// The touched arrays in the kernel's order. It refuses a kernel whose loops depend on data, or
 /// that leaves an array.
 pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
     let view = AffineKernel::new(&without_tables(kernel))?;
@@ -65,15 +76,22 @@ pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
     let context = Context::new()?;
     let schedule = Schedule::new(&context, &view)?;
     let mut reached: Vec<[Option<Bounds>; 2]> = vec![[None, None]; kernel.variables.len()];
+    let mut is_pinned = vec![false; kernel.variables.len()];
     for operation in schedule.operations() {
         // A declaration is an access with no subscripts.
         let elements = operation.accesses.iter().filter(|access| !access.subscripts.is_empty());
         for access in elements.filter(|access| is_banked(&kernel[access.variable])) {
             refuse_unknown_trace(access)?;
-            let runs = operation.runs(access)?;
-            let ranges = access.subscripts.iter().map(|index| runs.range(index));
-            let Some(ranges) = ranges.collect::<Result<Option<Vec<_>>, _>>()? else { continue };
-            let Some(bounds) = inside(kernel, access, &ranges)? else { continue };
+            let bounds = if access.doubt.is_some_and(|doubt| doubt.kind == DoubtKind::Subscript) {
+                is_pinned[access.variable.0] = true;
+                Some(declared(kernel, access)?)
+            } else {
+                let runs = operation.runs(access)?;
+                let ranges = access.subscripts.iter().map(|index| runs.range(index));
+                let Some(ranges) = ranges.collect::<Result<Option<Vec<_>>, _>>()? else { continue };
+                inside(kernel, access, &ranges)?
+            };
+            let Some(bounds) = bounds else { continue };
             let [touched, written] = &mut reached[access.variable.0];
             widen(touched, &bounds);
             if access.kind == AccessKind::Write {
@@ -97,6 +115,7 @@ pub(crate) fn survey(kernel: &Kernel) -> Result<Vec<Array>, Refusal> {
             incoming: (variable.set_before && !is_overwritten || variable.constant)
                 .then_some(touched),
             outgoing: written.filter(|_| variable.visible_after),
+            is_pinned: is_pinned[id.0],
         });
     }
     if arrays.iter().map(Array::bytes).fold(0, i128::saturating_add) > MAX_BYTES {
@@ -125,19 +144,43 @@ pub(crate) fn without_tables(kernel: &Kernel) -> Kernel {
     plain
 }
 
-fn refuse_unknown_trace(access: &Access) -> Result<(), Refusal> {
-    match access.doubt.filter(|doubt| doubt.kind != DoubtKind::Branch) {
+/// A warning for each array that is pinned.
+pub(crate) fn pinning(kernel: &Kernel, arrays: &[Array]) -> Vec<Diagnostic> {
+    let warning = |array: &Array| {
+        let Variable { name, span, .. } = &kernel[array.variable];
+        let message = format!(
+            "data decides a subscript of `{name}`, so it stays row-major, and the energy takes those accesses as evenly spread"
+        );
+        Diagnostic::new(message, *span)
+    };
+    arrays.iter().filter(|array| array.is_pinned).map(warning).collect()
+}
+
+/// All of the array of `access`, any element of which it may reach.
+fn declared(kernel: &Kernel, access: &Access) -> Result<Bounds, Refusal> {
+    let bounds = extents(kernel, access.variable).map(|extent| Some((0, extent? - 1)));
+    bounds.collect::<Option<_>>().ok_or_else(|| {
+        let name = &kernel[access.variable].name;
+        let message =
+            format!("the extent of `{name}` is needed, because a subscript depends on data");
+        Refusal::new(Cause::Kernel, message, access.span)
+            .with_help("give its length")
+            .about(Setting::Parameter(format!("{name}[]=N").into()))
+    })
+}
+
+pub(crate) fn refuse_unknown_trace(access: &Access) -> Result<(), Refusal> {
+    match access.doubt.filter(|it| !matches!(it.kind, DoubtKind::Branch | DoubtKind::Subscript)) {
         None => Ok(()),
         Some(doubt) => {
             let message = format!("the banks that are accessed are unknown: {}", doubt.reason());
-            Err(Refusal::new(Cause::Unsupported, message, doubt.span).with_help(
-                "put `#pragma scop` around the loops whose addresses do not depend on data",
-            ))
+            Err(Refusal::new(Cause::Unsupported, message, doubt.span)
+                .with_help("put `#pragma scop` around the loops that do not depend on data"))
         }
     }
 }
 
-fn extents(kernel: &Kernel, id: VariableId) -> impl Iterator<Item = Option<i128>> {
+pub(crate) fn extents(kernel: &Kernel, id: VariableId) -> impl Iterator<Item = Option<i128>> {
     kernel[id].extents.iter().map(|extent| extent.as_ref()?.constant(kernel))
 }
 

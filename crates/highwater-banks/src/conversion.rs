@@ -24,14 +24,18 @@ pub(crate) fn surround(kernel: &mut Kernel, arrays: &[Array], banked: Banked) {
         (copy.declaration, copy.constant) = (None, false);
         kernel.variables.push(copy);
         let [new, old] = if banked == Banked::Twin { [twin, original] } else { [original, twin] };
-        entry.extend(array.incoming.as_ref().map(|bounds| copy_nest(kernel, bounds, old, new)));
-        exit.extend(array.outgoing.as_ref().map(|bounds| copy_nest(kernel, bounds, new, old)));
+        let [new, old] = [new, old].map(|variable| (variable, None));
+        entry.extend(array.incoming.as_ref().map(|bounds| copy_nest(kernel, bounds, &old, &new)));
+        exit.extend(array.outgoing.as_ref().map(|bounds| copy_nest(kernel, bounds, &new, &old)));
     }
     kernel.body = [entry, std::mem::take(&mut kernel.body), exit].concat();
 }
 
-fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: VariableId, to: VariableId) -> Statement {
-    let (nowhere, ty) = (Span::default(), kernel[from].ty);
+/// An array, or one row of it.
+pub(crate) type Part = (VariableId, Option<Expr>);
+
+pub(crate) fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: &Part, to: &Part) -> Statement {
+    let (nowhere, ty) = (Span::default(), kernel[from.0].ty);
     let first_iterator = kernel.controls.len();
     let mut subscripts = Vec::new();
     for (dimension, &(_, last)) in bounds.iter().enumerate() {
@@ -43,7 +47,9 @@ fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: VariableId, to: Variabl
             nowhere,
         ));
     }
-    let place = |variable| Place::new(variable, subscripts.clone(), nowhere);
+    let place = |(variable, row): &Part| {
+        Place::new(*variable, row.iter().chain(&subscripts).cloned().collect(), nowhere)
+    };
     let value = Box::new(Expr::new(ExprKind::Load(place(from)), ty, nowhere));
     let copy = Expr::new(ExprKind::Assign { target: place(to), op: None, value }, ty, nowhere);
     let mut nest = Statement::new(StatementKind::Operation(copy), nowhere);

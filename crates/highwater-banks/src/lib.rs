@@ -35,11 +35,15 @@ mod search;
 mod simulate;
 mod strategy;
 mod trace;
+mod travel;
 
-pub use layout::{Gap, Layout, Placement};
+pub use emit::{File, Linking, Residence, Rewriting, residents};
+pub use layout::{Cut, Gap, Layout, Placement};
 pub use locality::Dropped;
-pub use memory::{Cache, Memory, Mode, Waking};
-pub use plan::{Plan, Shares, Strategy, optimize, optimize_within, simulate};
+pub use memory::{Cache, Folding, Memory, Mode, Waking};
+pub use plan::{
+    Options, Plan, Shares, Strategy, optimize, optimize_with, optimize_within, simulate,
+};
 pub use reorder::Direction;
 pub use simulate::{BankUsage, CacheUsage, Simulation, Timeline};
 

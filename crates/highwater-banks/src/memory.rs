@@ -28,6 +28,43 @@ pub struct Memory {
     pub waking: Waking,
     /// A cache in front of the banks.
     pub cache: Option<Cache>,
+    /// How the strategies that do not search put virtual banks into physical ones.
+    pub folding: Folding,
+}
+
+/// A folding function: the physical bank of each virtual one.
+///
+/// As text it is `shared`, `apart`, or a grid such as `2,4` or `*,8`, where `*` stands for 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Folding {
+    /// One function for all arrays, onto as few banks as hold them, so that virtual banks of one
+    /// number lie together.
+    #[default]
+    Shared,
+    /// One array after another.
+    Apart,
+    /// One function for all arrays, onto a grid with so many banks along each of their leading axes.
+    Grid(Vec<u32>),
+}
+
+impl std::str::FromStr for Folding {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        let count = |part: &str| match part.trim() {
+            "*" => Some(1),
+            digits => digits.parse().ok().filter(|&count| count > 0),
+        };
+        match text {
+            "shared" => Ok(Self::Shared),
+            "apart" => Ok(Self::Apart),
+            _ => text.split([',', 'x']).map(count).collect::<Option<_>>().map(Self::Grid).ok_or_else(|| {
+                let message = format!("`{text}` is no folding: write `shared`, `apart`, or a grid such as `2,4` or `*,8`");
+                Refusal::new(Cause::Kernel, message, Span::default())
+            }),
+        }
+    }
 }
 
 /// A power mode of a bank.
@@ -80,6 +117,19 @@ impl Cache {
         Self { bytes, ways: 2, line_bytes: 32, energy_nj: 0.1 }
     }
 
+    /// The same cache with a capacity of `bytes`. A look-up's energy grows with the square root of
+    /// the capacity, as the lengths of the word and bit lines do.
+    #[must_use]
+    pub fn resized(self, bytes: u64) -> Self {
+        let energy_nj = self.energy_nj * (bytes as f64 / self.bytes.max(1) as f64).sqrt();
+        Self { bytes, energy_nj, ..self }
+    }
+
+    /// As [`Self::new`], with an energy that suits the size: 0.1 nJ at 4 KiB.
+    pub fn of_size(bytes: u64) -> Self {
+        Self::new(4 << 10).resized(bytes)
+    }
+
     fn validate(&self) -> Result<(), Refusal> {
         require((1..=MAX_WAYS).contains(&self.ways), || {
             format!("a cache has from 1 to {MAX_WAYS} ways, not {}", self.ways)
@@ -112,6 +162,7 @@ impl Default for Memory {
             growth: 1.3,
             waking: Waking::Early,
             cache: None,
+            folding: Folding::Shared,
         }
     }
 }
@@ -157,6 +208,12 @@ impl Memory {
                 format!("two modes are named `{name}`")
             })?;
         }
+        if let Folding::Grid(grid) = &self.folding {
+            let all = grid.iter().fold(1_u64, |all, &count| all.saturating_mul(count.into()));
+            require((1..=self.banks.into()).contains(&all), || {
+                format!("a grid of {all} banks does not fit in {}", self.banks)
+            })?;
+        }
         self.cache.as_ref().map_or(Ok(()), Cache::validate)
     }
 
@@ -168,6 +225,7 @@ impl Memory {
             banks,
             bank_bytes: Some(total.div_ceil(banks.max(1).into())),
             reference_bytes: self.reference_bytes.or(Some(bank_bytes)),
+            folding: if self.folding == Folding::Apart { Folding::Apart } else { Folding::Shared },
             ..self.clone()
         }
     }
@@ -181,6 +239,7 @@ pub(crate) struct Banks {
     pub modes: Vec<Mode>,
     pub waking: Waking,
     pub cache: Option<Cache>,
+    pub folding: Folding,
 }
 
 impl Banks {
@@ -201,7 +260,15 @@ impl Banks {
         let doublings = (bytes as f64 / memory.reference_bytes.unwrap_or(bytes) as f64).log2();
         let mut modes = memory.modes.clone();
         modes.iter_mut().for_each(|mode| mode.energy_nj *= memory.growth.powf(doublings));
-        Ok(Self { count, bytes, modes, waking: memory.waking, cache: memory.cache })
+        let Memory { waking, cache, .. } = *memory;
+        Ok(Self { count, bytes, modes, waking, cache, folding: memory.folding.clone() })
+    }
+
+    /// Banks that cost nothing once they are idle for `cycles`. They price a layout by the banks
+    /// that one iteration needs, which is what is left of its cost when the loops are tiled to it.
+    pub fn ideal(&self, cycles: u64) -> Self {
+        let modes = vec![self.modes[0].clone(), Mode::new("off", 0.0, cycles)];
+        Self { modes, waking: Waking::Early, cache: None, ..self.clone() }
     }
 
     pub fn capacity(&self) -> u64 {

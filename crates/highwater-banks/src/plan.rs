@@ -1,8 +1,8 @@
 //! The entry points, and their result.
 
-use highwater_emit::Original;
-use highwater_model::{Budget, Diagnostic, Kernel, Refusal, Span, VariableId};
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal, Span, VariableId};
 use highwater_polyhedral::Context;
+use highwater_reorder::Step;
 
 use crate::arrays::{self, Array};
 use crate::conversion::{self, Banked};
@@ -12,7 +12,7 @@ use crate::reorder::{Reorderer, Variant};
 use crate::simulate::Run;
 use crate::strategy::{Choice, Problem};
 use crate::trace::Trace;
-use crate::{Direction, Dropped, Layout, Memory, Observer, Simulation, Stage, Timeline};
+use crate::{Direction, Dropped, Layout, Linking, Memory, Observer, Simulation, Stage, Timeline};
 
 /// How loops and arrays are chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,20 @@ pub enum Strategy {
     /// loops. It is never worse than the original, nor than the other two.
     #[default]
     Best,
+}
+
+/// What [`optimize_with`] aims at.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How loops and arrays are chosen.
+    pub strategy: Strategy,
+    /// The arrays that may live in the new layout for good, as [`residents`](crate::residents)
+    /// finds them. The others are converted on each call.
+    pub residents: Vec<VariableId>,
+    /// Whether [`Strategy::Best`] takes no account of conversions, as suits a caller that will keep
+    /// its data in the new layout. If it does take account, it may leave all arrays in place.
+    pub ignores_conversion: bool,
 }
 
 /// New loops and a new layout for a kernel, with what they save.
@@ -54,9 +68,17 @@ pub struct Plan {
     pub dropped: Vec<Dropped>,
     /// What makes the figures less certain.
     pub warnings: Vec<Diagnostic>,
-    arrays: Vec<Array>,
+    /// The arrays that live in the new layout for good, and are not converted.
+    pub residents: Vec<VariableId>,
+    /// The small arrays that are copied from bank to bank, beside the rows that they are used with.
+    pub travellers: Vec<VariableId>,
+    /// Whether only the loops change, so that there is no wrapper.
+    pub is_in_place: bool,
+    /// The least energy that is found if conversions are free.
+    pub unconverted_nj: f64,
+    pub(crate) arrays: Vec<Array>,
     banks: Banks,
-    original: Variant,
+    pub(crate) original: Variant,
     reordered: Variant,
 }
 
@@ -74,7 +96,7 @@ pub struct Shares {
 
 /// What `kernel` costs with its arrays row-major and packed from address 0.
 ///
-/// It refuses a kernel that is not affine, whose addresses depend on data, or that does not fit.
+/// It refuses a kernel that is not affine, whose loops depend on data, or that does not fit.
 pub fn simulate(
     kernel: &Kernel,
     memory: &Memory,
@@ -85,7 +107,7 @@ pub fn simulate(
     Run { trace, layout, banks: &banks }.simulate(Stage::Before, observer)
 }
 
-/// Chooses loops and a layout for `kernel`. It refuses what [`simulate`] refuses.
+/// Chooses loops and a layout for `kernel`, whatever it costs to convert its arrays. It refuses what [`simulate`] refuses.
 pub fn optimize(
     kernel: &Kernel,
     memory: &Memory,
@@ -103,7 +125,24 @@ pub fn optimize_within(
     budget: &Budget,
     observer: Observer<'_>,
 ) -> Result<Plan, Refusal> {
-    let (arrays, banks) = survey(kernel, memory)?;
+    let options = Options { strategy, residents: Vec::new(), ignores_conversion: true };
+    optimize_with(kernel, memory, &options, budget, observer)
+}
+
+/// As [`optimize_within`], for the whole file that the plan is written to.
+pub fn optimize_with(
+    kernel: &Kernel,
+    memory: &Memory,
+    options: &Options,
+    budget: &Budget,
+    observer: Observer<'_>,
+) -> Result<Plan, Refusal> {
+    let ((mut arrays, banks), strategy) = (survey(kernel, memory)?, options.strategy);
+    let mut residents = Vec::new();
+    for array in arrays.iter_mut().filter(|array| options.residents.contains(&array.variable)) {
+        (array.incoming, array.outgoing) = (None, None);
+        residents.push(array.variable);
+    }
     let original = Variant::as_written(kernel)?;
     let simulate = |trace: &Trace, layout: &Layout, stage: Stage| {
         Run { trace, layout, banks: &banks }.simulate(stage, observer)
@@ -120,11 +159,24 @@ pub fn optimize_within(
         Ok::<_, Refusal>(simulate(&choice.variant.trace, &choice.layout, Stage::Search)?.energy_nj)
     };
     let energies = [energy(&single)?, energy(&paired)?];
-    let choice = match strategy {
-        Strategy::Best => problem.best([single, paired], before.energy_nj, observer)?,
+    let mut choice = match strategy {
+        Strategy::Best => problem.best([single, paired], &before, observer)?,
         _ => paired,
     };
-    let Choice { variant, layout, decompositions, dropped, .. } = choice;
+    let (unconverted_nj, mut is_in_place) = (energy(&choice)?, false);
+    if strategy == Strategy::Best
+        && !options.ignores_conversion
+        && unconverted_nj < before.energy_nj
+    {
+        let converted =
+            with_conversion(&choice.variant, &choice.layout, &arrays, &banks, observer)?;
+        let in_place = problem.best_in_place(&before, observer)?;
+        // Arrays are moved only for a gain that can be seen.
+        is_in_place =
+            energy(&in_place)? <= converted.map_or(unconverted_nj, |it| it.energy_nj) * 1.001;
+        choice = if is_in_place { in_place } else { choice };
+    }
+    let Choice { variant, layout, decompositions, dropped, travellers, .. } = choice;
     let variant = reorderer.with_names(variant);
     let obstacle = reorderer.obstacle().filter(|_| reorders);
     let after = simulate(&variant.trace, &layout, Stage::After)?;
@@ -144,22 +196,67 @@ pub fn optimize_within(
         layout,
         decompositions,
         directions,
-        steps: variant.steps.iter().map(ToString::to_string).collect(),
+        steps: variant.steps.iter().map(spelled).collect(),
         dropped,
-        warnings: arrays::data_branch(kernel).into_iter().chain(obstacle).collect(),
+        warnings: arrays::data_branch(kernel)
+            .into_iter()
+            .chain(arrays::pinning(kernel, &arrays))
+            .chain(obstacle)
+            .collect(),
+        residents,
+        travellers: travellers.into_iter().map(|array| arrays[array].variable).collect(),
+        is_in_place,
+        unconverted_nj,
         arrays,
         banks,
         original: original.clone(),
         reordered: variant,
     };
 
-    if plan.changes_anything() {
+    if !plan.moves_arrays() {
+        plan.residents.clear();
+    } else {
         plan.add_conversion(observer)?;
         let message = "the kernel on the new layout runs in one thread, without this pragma";
         plan.warnings
             .extend(kernel.first_parallel_mark().map(|span| Diagnostic::new(message, span)));
     }
     Ok(plan)
+}
+
+/// A step as the `transform` command takes it.
+fn spelled(step: &Step) -> String {
+    match step {
+        Step::Schedule(relation) => format!("{step} '{relation}'"),
+        _ => step.to_string(),
+    }
+}
+
+/// The run of `variant` between the copies of the arrays that are converted, if any is. The caller's
+/// arrays lie in further banks.
+fn with_conversion(
+    variant: &Variant,
+    new: &Layout,
+    arrays: &[Array],
+    banks: &Banks,
+    observer: Observer<'_>,
+) -> Result<Option<Simulation>, Refusal> {
+    let converted = Vec::from_iter(arrays.iter().filter(|array| array.is_converted()).cloned());
+    if converted.is_empty() {
+        return Ok(None);
+    }
+    let mut kernel = Kernel::clone(&variant.kernel);
+    let first_twin = kernel.variables.len();
+    conversion::surround(&mut kernel, &converted, Banked::Original);
+    let mut layout =
+        Layout::as_written(&converted, new.bytes().next_multiple_of(banks.bytes).into());
+    for (twin, placement) in (first_twin..).zip(&mut layout.placements) {
+        placement.variable = VariableId(twin);
+    }
+    layout.placements.extend(new.all().cloned());
+    Run { trace: &Trace::new(&kernel)?, layout: &layout, banks }
+        .simulate(Stage::Conversion, observer)
+        .map(Some)
 }
 
 fn survey(kernel: &Kernel, memory: &Memory) -> Result<(Vec<Array>, Banks), Refusal> {
@@ -175,6 +272,11 @@ impl Plan {
         !self.steps.is_empty() || self.layout != Layout::as_written(&self.arrays, 0)
     }
 
+    /// Whether the C has an object for the banks, and a kernel on that.
+    pub fn moves_arrays(&self) -> bool {
+        self.changes_anything() && !self.is_in_place
+    }
+
     /// The kernel with its loops reordered, and its arrays as they were.
     pub fn reordered(&self) -> &Kernel {
         &self.reordered.kernel
@@ -183,18 +285,15 @@ impl Plan {
     /// The kernel to print in the place of the original: a wrapper that converts the arrays on
     /// entry and exit, and whose preamble has the kernel on the new layout. If nothing
     /// [changes](Self::changes_anything), it is the original.
+    ///
+    /// A plan with [residents](Self::residents) changes more than the kernel, and needs
+    /// [`Self::rewriting`].
     pub fn wrapper(&self, source: &[u8]) -> Result<Kernel, Refusal> {
-        let original = Original { source, kernel: &self.original.kernel };
-        if !self.changes_anything() {
-            return Ok(original.kernel.clone());
+        if !self.residents.is_empty() {
+            let message = "this plan moves arrays out of the file, which a kernel alone cannot do";
+            return Err(Refusal::new(Cause::Unsupported, message, Span::default()));
         }
-        crate::emit::wrapper(
-            original,
-            self.reordered(),
-            &self.arrays,
-            &self.layout,
-            self.bank_bytes,
-        )
+        Ok(self.rewriting(source, Linking::default())?.kernel)
     }
 
     /// The banks' modes before and after, in at most `columns` columns.
@@ -214,17 +313,12 @@ impl Plan {
     }
 
     fn add_conversion(&mut self, observer: Observer<'_>) -> Result<(), Refusal> {
-        let mut kernel = self.reordered().clone();
-        let first_twin = kernel.variables.len();
-        conversion::surround(&mut kernel, &self.arrays, Banked::Original);
-        let beyond = self.layout.bytes().next_multiple_of(self.bank_bytes);
-        let mut layout = Layout::as_written(&self.arrays, beyond.into());
-        for (twin, placement) in (first_twin..).zip(&mut layout.placements) {
-            placement.variable = VariableId(twin);
-        }
-        layout.placements.extend(self.layout.placements.iter().cloned());
-        let run = Run { trace: &Trace::new(&kernel)?, layout: &layout, banks: &self.banks };
-        self.with_conversion = run.simulate(Stage::Conversion, observer)?;
+        let Some(run) =
+            with_conversion(&self.reordered, &self.layout, &self.arrays, &self.banks, observer)?
+        else {
+            return Ok(());
+        };
+        self.with_conversion = run;
         let loss = self.with_conversion.energy_nj - self.before.energy_nj;
         if loss > 0.0 {
             let message = format!(

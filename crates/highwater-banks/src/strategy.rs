@@ -8,15 +8,15 @@ use highwater_model::{Cause, Refusal, Span};
 use highwater_reorder::Step;
 
 use crate::arrays::Array;
-use crate::layout::{Design, Order};
+use crate::layout::{Design, Group, Order, Weave};
 use crate::locality::{self, Aim, Solution, unit};
 use crate::memory::Banks;
 use crate::reorder::{Band, Reorderer, Variant};
 use crate::search::Search;
-use crate::{Dropped, Layout, Observer};
+use crate::{Dropped, Folding, Layout, Observer, Simulation};
 
 /// The search gets one of so many parts of a budget.
-const SEARCH_PARTS: usize = 12;
+const SEARCH_PARTS: usize = 8;
 
 pub(crate) struct Problem<'a> {
     original: &'a Variant,
@@ -36,6 +36,8 @@ pub(crate) struct Choice {
     pub layout: Layout,
     pub decompositions: Vec<Vec<Vec<i128>>>,
     pub dropped: Vec<Dropped>,
+    /// The positions of the arrays that travel.
+    pub travellers: Vec<usize>,
 }
 
 impl<'a> Problem<'a> {
@@ -101,12 +103,40 @@ impl<'a> Problem<'a> {
                 false => design.orders[array].decomposition(),
             });
         let decompositions = decompositions.collect();
-        Ok(Choice { variant, design, layout, decompositions, dropped: solution.dropped })
+        Ok(Choice {
+            variant,
+            design,
+            layout,
+            decompositions,
+            dropped: solution.dropped,
+            travellers: Vec::new(),
+        })
     }
 
-    /// One array after another, each with whole virtual banks in each physical one. If that does
-    /// not fit they are packed tightly, and then those that need padding stay row-major.
+    /// The arrays under the memory's folding function, with whole virtual banks in each physical
+    /// one. If that does not fit they are packed tightly, and then those that need padding stay
+    /// row-major.
     fn folded(&self, orders: Vec<Order>) -> Result<(Design, Layout), Refusal> {
+        let unfit = |what: &str| {
+            let message = format!("the arrays do not fit in the banks {what}");
+            Refusal::new(Cause::Kernel, message, Span::default()).with_help("use larger banks")
+        };
+        let fitting =
+            |design: Design| design.pack(self.arrays, self.banks).map(|layout| (design, layout));
+        let mut shared = Vec::new();
+        match &self.banks.folding {
+            Folding::Grid(grid) => {
+                let design =
+                    Design::on_grid(orders, grid.iter().map(|&count| count.into()).collect());
+                return fitting(design).ok_or_else(|| unfit("as blocks on this grid"));
+            }
+            Folding::Shared => {
+                shared.extend(Design::on_fewest_banks(&orders, self.arrays, self.banks));
+                let groups = vec![Group::of((0..orders.len()).collect(), Weave::Proportional)];
+                shared.push(Design { orders: orders.clone(), groups });
+            }
+            Folding::Apart => {}
+        }
         let tight = Design::apart(orders);
         let (mut folded, mut smallest) = (tight.clone(), tight.clone());
         folded.groups.iter_mut().for_each(|group| group.is_folded = true);
@@ -116,38 +146,77 @@ impl<'a> Problem<'a> {
             }
         }
         smallest.groups.sort_by_key(|group| Reverse(self.arrays[group.members[0]].element_bytes));
-        let fitting =
-            |design: Design| design.pack(self.arrays, self.banks).map(|layout| (design, layout));
-        [folded, tight, smallest].into_iter().find_map(fitting).ok_or_else(|| {
-            let message = "the arrays do not fit in the banks once their elements are aligned";
-            Refusal::new(Cause::Kernel, message, Span::default()).with_help("use larger banks")
-        })
+        let mut designs = shared.into_iter().chain([folded, tight, smallest]);
+        designs.find_map(fitting).ok_or_else(|| unfit("once their elements are aligned"))
     }
 
-    /// The search's winner, or the kernel as written unless that saves something on `energy_nj`.
+    /// The search's winner, or the kernel as written unless that saves something on `before`.
     pub fn best(
         &self,
         solved: [Choice; 2],
-        energy_nj: f64,
+        before: &Simulation,
         observer: Observer<'a>,
     ) -> Result<Choice, Refusal> {
         let unmoved = self.solve(Aim { reorders: false, has_pairs: true })?;
-        let starts = solved.into_iter().chain([unmoved]).rev().map(|own| (own.variant, own.design));
-        let (context, distributed) = (self.reorderer.context, &self.distributed().0);
-        let winner =
-            context.spending(&context.budget().share(SEARCH_PARTS).for_search(), || {
-                Search::new(self.reorderer, self.arrays, self.banks, observer)
-                    .run(starts.collect(), distributed)
+        let starts = solved.into_iter().chain([unmoved]).rev().map(|it| (it.variant, it.design));
+        self.searched(starts.collect(), None, before, observer)
+    }
+
+    /// The same, with every array where it is.
+    pub fn best_in_place(
+        &self,
+        before: &Simulation,
+        observer: Observer<'a>,
+    ) -> Result<Choice, Refusal> {
+        let starts = vec![(self.original.clone(), self.as_written())];
+        let choice =
+            self.searched(starts, Some(&Layout::as_written(self.arrays, 0)), before, observer)?;
+        self.choice(choice.variant, self.as_written(), choice.layout, Vec::new())
+    }
+
+    fn as_written(&self) -> Design {
+        Design::apart(self.arrays.iter().map(Order::row_major).collect())
+    }
+
+    fn searched(
+        &self,
+        starts: Vec<(Variant, Design)>,
+        fixed: Option<&Layout>,
+        before: &Simulation,
+        observer: Observer<'_>,
+    ) -> Result<Choice, Refusal> {
+        let (context, mut winner) = (self.reorderer.context, None);
+        if before.energy_nj > before.floor_nj * (1.0 + 1e-9) || before.cache.is_some() {
+            let parts = if fixed.is_some() { 4 * SEARCH_PARTS } else { SEARCH_PARTS };
+            let distributed = &self.distributed().0;
+            winner = context.spending(&context.budget().share(parts).for_search(), || {
+                let search = Search::new(self.reorderer, self.arrays, self.banks, observer);
+                match fixed {
+                    Some(layout) => search.of_loops(layout).run(starts, distributed),
+                    None => search.run(starts, distributed),
+                }
             })?;
-        let (variant, design, layout) = match winner.filter(|own| own.saves_on(energy_nj)) {
-            Some(winner) => (winner.variant, winner.design, winner.layout),
-            None => {
-                let design = Design::apart(self.arrays.iter().map(Order::row_major).collect());
-                (self.original.clone(), design, Layout::as_written(self.arrays, 0))
-            }
-        };
+        }
+        match winner.filter(|it| it.saves_on(before.energy_nj)) {
+            Some(it) => self.choice(it.variant, it.design, it.layout, it.travellers),
+            None => self.choice(
+                self.original.clone(),
+                self.as_written(),
+                Layout::as_written(self.arrays, 0),
+                Vec::new(),
+            ),
+        }
+    }
+
+    fn choice(
+        &self,
+        variant: Variant,
+        design: Design,
+        layout: Layout,
+        travellers: Vec<usize>,
+    ) -> Result<Choice, Refusal> {
         let decompositions: Vec<_> = design.orders.iter().map(Order::decomposition).collect();
         let dropped = locality::unmet_by(&variant.trace, self.arrays, &decompositions)?;
-        Ok(Choice { variant, design, layout, decompositions, dropped })
+        Ok(Choice { variant, design, layout, decompositions, dropped, travellers })
     }
 }

@@ -6,6 +6,7 @@
 
 use highwater_model::{Cause, Kernel, Refusal};
 
+use crate::banked::StandIns;
 use crate::function::Function;
 use crate::outline::{self, Item, Token};
 use crate::survey::Survey;
@@ -27,6 +28,7 @@ pub struct Caller<'a> {
     arguments: Vec<String>,
     inputs: String,
     results: String,
+    stand_ins: StandIns,
 }
 
 impl<'a> Caller<'a> {
@@ -87,6 +89,8 @@ impl<'a> Caller<'a> {
         let is_watched = settings.watches_region || arguments.is_empty() || kernel.name == "main";
         let hooks = if is_watched && home.is_none() { survey.hooks() } else { None };
         let results = survey.results();
+        let mut stand_ins = StandIns::default();
+        survey.moved.iter().for_each(|&id| stand_ins.add(&kernel[id], &survey.extents[id.0]));
         definitions +=
             &stubs::stubs(kernel, &survey.extents, &survey.is_assigned, &mut survey.ports);
 
@@ -110,12 +114,15 @@ impl<'a> Caller<'a> {
             arguments,
             inputs,
             results,
+            stand_ins,
         })
     }
 
     /// The definition of `highwater_call_old` or `highwater_call_new`, which calls `function` once.
     pub fn call(&self, side: Side, function: &str) -> String {
         let Self { head, records, inputs, results, .. } = self;
+        let StandIns { declarations, entry, exit } =
+            if side == Side::New { self.stand_ins.clone() } else { StandIns::default() };
         let names: Vec<_> =
             self.kernel.surroundings.parameters.iter().map(|parameter| &*parameter.name).collect();
         let (names, arguments) = (names.join(", "), self.arguments.join(", "));
@@ -130,12 +137,12 @@ extern __typeof__({function}) {function};
 static __typeof__({function}) *volatile highwater_kernel_{side} = {function};
 
 {head} {{
-{inputs}  highwater_enter();
+{declarations}{inputs}{entry}  highwater_enter();
   {{
     __typeof__(HIGHWATER_RESULT(highwater_kernel_{side}({names}))) highwater_result =
         HIGHWATER_RESULT(highwater_kernel_{side}({names}));
     highwater_leave();
-    HIGHWATER_RETURNED({is_new});
+{exit}    HIGHWATER_RETURNED({is_new});
     (void)highwater_result;
 {results}  }}
   highwater_finish();

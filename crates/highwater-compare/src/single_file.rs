@@ -74,7 +74,18 @@ pub fn testbench(comparison: &Comparison<'_>) -> Result<Vec<u8>, Refusal> {
     text.extend(with_hooks(old.text, start..end, Some(&function), hooks));
     text.extend(each_macro("pop").bytes());
 
-    let added = added_items(&old_items, &new_items);
+    let mut added = added_items(&old_items, &new_items);
+    // A function after the kernel that nothing before it names may need what is declared later.
+    let last =
+        Function::named(&new_items, &kernel.name).pop().map_or(usize::MAX, |it| it.tokens[0].start);
+    let earlier =
+        added.iter().filter(|item| item.range().start <= last).flat_map(|item| &item.tokens);
+    let named: HashSet<_> = earlier.filter_map(|token| token.name()).collect();
+    added.retain(|item| {
+        item.body.is_none()
+            || item.range().start <= last
+            || item.declarators().iter().any(|it| named.contains(it.name))
+    });
     let mut clashing = BTreeSet::from([kernel.name.as_str()]);
     let known: HashSet<_> =
         old_items.iter().flat_map(Item::declarators).map(|declarator| declarator.name).collect();

@@ -8,7 +8,7 @@ use crate::effort::Effort;
 use crate::function::Function;
 use crate::outline::{self, Item, Token};
 use crate::ports::{Port, Ports, Walk, kind_of, reach_structs, without_cast};
-use crate::{Settings, Version, constants, ranges, stubs};
+use crate::{Settings, Version, banked, constants, ranges, stubs};
 
 /// How many elements a pointer gets if only code outside the kernel's region tells its length.
 const SPARE_ELEMENTS: u128 = 1 << 12;
@@ -25,6 +25,8 @@ pub struct Survey<'a, 's> {
     limits: BTreeMap<usize, u64>,
     pub is_assigned: Vec<bool>,
     pub ports: Ports,
+    /// The globals that are filled, and that the new version keeps behind macros.
+    pub moved: Vec<VariableId>,
 }
 
 fn extents(kernel: &Kernel, reached: &[u128]) -> Result<Vec<Vec<u128>>, Refusal> {
@@ -102,7 +104,16 @@ impl<'a, 's> Survey<'a, 's> {
     ) -> Result<Self, Refusal> {
         let extents = extents(kernel, reached)?;
         let (limits, is_assigned) = (ranges::limits(kernel, &extents), assigned(kernel));
-        Ok(Self { kernel, items, old, extents, limits, is_assigned, ports: Ports::default() })
+        Ok(Self {
+            kernel,
+            items,
+            old,
+            extents,
+            limits,
+            is_assigned,
+            ports: Ports::default(),
+            moved: Vec::new(),
+        })
     }
 
     fn is_whole(&self) -> bool {
@@ -222,6 +233,27 @@ impl<'a, 's> Survey<'a, 's> {
             && (!variable.visible_after || old.iter().any(|(item, _)| item.says("static")))
     }
 
+    /// Whether the new version has a macro for the elements of `variable`, and no longer defines it.
+    fn is_moved(&self, variable: &Variable) -> bool {
+        let element = banked::element_macro(variable);
+        let has_macro = |items: &[Item<'_>]| {
+            items.iter().any(|it| it.tokens[0].directive().starts_with(&["define", &element]))
+        };
+        let [old, new] = self.items;
+        let is_defined =
+            declarations_of(new, &variable.name).iter().any(|(item, _)| is_definition(item));
+        // Code that names an array which is only declared here still converts it.
+        let is_used = new
+            .iter()
+            .filter(|it| it.body.is_some())
+            .any(|it| it.tokens.iter().any(|token| token.is(&variable.name)));
+        has_macro(new)
+            && !has_macro(old)
+            && !is_defined
+            && !(is_used
+                && declarations_of(old, &variable.name).iter().all(|it| !is_definition(it.0)))
+    }
+
     /// Fills the parameters and the globals of the model, and notes those that are outputs.
     pub fn variables(&mut self, undefined: &BTreeSet<&str>) -> String {
         let mut text = String::new();
@@ -234,6 +266,10 @@ impl<'a, 's> Survey<'a, 's> {
                     || self.kernel.surroundings.imports.iter().any(|it| it.0 == root(variable)) =>
                 {
                     false
+                }
+                Scope::Global if !is_fixed && self.is_moved(variable) => {
+                    self.moved.push(id);
+                    true
                 }
                 Scope::Global if undefined.contains(root(variable)) => true,
                 Scope::Global => !is_fixed && !self.is_private_and_changed(variable),

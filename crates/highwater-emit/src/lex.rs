@@ -41,7 +41,7 @@ pub fn tokens(text: &[u8]) -> impl Iterator<Item = (Class, Range<usize>)> {
 }
 
 /// The length up to the end of a line that is not continued, or up to and with `quote`.
-fn line_length(text: &[u8], quote: Option<u8>) -> usize {
+pub fn line_length(text: &[u8], quote: Option<u8>) -> usize {
     let mut length = 0;
     loop {
         length += match &text[length..] {

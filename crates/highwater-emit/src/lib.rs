@@ -26,6 +26,7 @@ mod expression;
 mod functions;
 mod lex;
 mod macros;
+mod moving;
 mod names;
 mod page;
 mod pragmas;
@@ -38,10 +39,11 @@ mod testbench;
 mod wrap;
 
 use highwater_model::{Expr, Kernel};
+pub use moving::{Census, MovedArray, census, move_arrays};
 pub use splice::{Original, Rewritten, function, rewrite, rewrite_file};
 pub use standalone::print_kernel;
 pub use storage::Footprint;
-pub use testbench::testbench;
+pub use testbench::{testbench, testbench_for};
 
 /// `expr` as C, under the names of `kernel`, which must be [valid](Kernel::validate) with it.
 pub fn expression(kernel: &Kernel, expr: &Expr) -> String {

@@ -296,7 +296,7 @@ fn withdrawn_declarations(source: &[u8], kernel: &Kernel) -> Result<Vec<Edit>, R
 }
 
 /// `range`, or its whole line if nothing else is on that.
-fn with_its_line(source: &[u8], range: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn with_its_line(source: &[u8], range: Range<usize>) -> Option<Range<usize>> {
     let is_break = |byte: &u8| *byte == b'\n';
     let before = source.get(..range.start)?.rsplit(is_break).next()?;
     let after = source.get(range.end..)?.split_inclusive(is_break).next().unwrap_or_default();

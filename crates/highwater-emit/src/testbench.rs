@@ -17,9 +17,17 @@ pub fn testbench(
     kernel: &Kernel,
     reached: &[u128],
 ) -> Result<Vec<u8>, Refusal> {
-    let rewritten = rewrite_file(original, kernel)?;
+    testbench_for(original, &rewrite_file(original, kernel)?, reached)
+}
+
+/// As [`testbench`], for a file that is `rewritten` already.
+pub fn testbench_for(
+    original: Original<'_>,
+    rewritten: &[u8],
+    reached: &[u128],
+) -> Result<Vec<u8>, Refusal> {
     let path = original.kernel.files.first().map_or(Path::new(""), PathBuf::as_path);
-    let [old, new] = [original.source, &rewritten].map(|text| Version::new(path, text));
+    let [old, new] = [original.source, rewritten].map(|text| Version::new(path, text));
     let mut settings = Settings::default();
     settings.watches_region = true;
     Comparison::with_settings(original.kernel, reached, old, new, settings)?.testbench()

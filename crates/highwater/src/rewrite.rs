@@ -95,8 +95,18 @@ impl Rewrite {
     /// Every rewriting command ends here. What the user should know goes to the warnings of `input`.
     pub(crate) fn new(
         input: &mut Input,
+        rewritten: Kernel,
+        output: Output,
+    ) -> Result<Self, Refusal> {
+        Self::finished_by(input, rewritten, output, Ok)
+    }
+
+    /// The same for a rewrite that changes the printed file further.
+    pub(crate) fn finished_by(
+        input: &mut Input,
         mut rewritten: Kernel,
         output: Output,
+        finish: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, Refusal>,
     ) -> Result<Self, Refusal> {
         let kernel = input.unbuffered.as_ref().unwrap_or(&input.kernel);
         if !output.is_wanted() {
@@ -113,10 +123,10 @@ impl Rewrite {
             }
             let new = highwater_emit::rewrite(original, &rewritten)?;
             input.warnings.extend(new.warnings);
-            (new.text, new.before, new.after)
+            (finish(new.text)?, new.before, new.after)
         };
         let testbench =
-            |reached: Vec<u128>| highwater_emit::testbench(original, &rewritten, &reached);
+            |reached: Vec<u128>| highwater_emit::testbench_for(original, &text, &reached);
         let testbench = output.testbench.then(|| testbench(highwater_replay::reach(kernel)?));
         Ok(Self {
             c: output.c.then(|| in_including_file(kernel, text)).transpose()?,

@@ -1,20 +1,24 @@
 //! C for a new layout: the kernel on it, and a wrapper that keeps the old signature.
 
 mod function;
+mod linker;
 mod names;
 mod pool;
+mod resident;
 
 use function::{Function, node, result_of};
-use highwater_emit::Original;
+use highwater_emit::{MovedArray, Original, move_arrays};
 use highwater_model::pragma::Hold;
 use highwater_model::{
-    Cause, ExprKind, Kernel, Place, Refusal, Site, Span, Statement, StatementKind, Type, VariableId,
+    Cause, ExprKind, Kernel, Place, Refusal, Scope, Site, Span, Statement, StatementKind, Type,
+    VariableId,
 };
 use names::{Names, words};
 use pool::Pool;
+pub use resident::{File, Residence, residents};
 
-use crate::Layout;
-use crate::arrays::{Array, is_banked, reason_to_stay};
+use crate::Plan;
+use crate::arrays::{is_banked, reason_to_stay};
 use crate::conversion::{self, Banked};
 
 /// gcc 12 may address one of two arrays in the pool from a null base, and then drops the call as
@@ -22,14 +26,56 @@ use crate::conversion::{self, Banked};
 const OPAQUE_TO_CALLERS: &str =
     "#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)\n__attribute__((noipa))\n#endif";
 
-/// The wrapper, whose preamble holds the pool, the macros and `reordered` on `layout`.
-pub(crate) fn wrapper(
-    original: Original<'_>,
-    reordered: &Kernel,
-    arrays: &[Array],
-    layout: &Layout,
-    bank_bytes: u64,
-) -> Result<Kernel, Refusal> {
+/// How the object that holds the arrays is linked.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Linking {
+    /// Whether other files use it, so that it cannot be static.
+    pub is_shared: bool,
+    /// Whether it has a section of its own, which [`Rewriting::linker_script`] places.
+    pub has_section: bool,
+}
+
+/// A [`Plan`] as changes to the user's files.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rewriting {
+    /// The kernel to print in the place of the original. [`Self::finish`] completes that text.
+    pub kernel: Kernel,
+    /// A fragment for GNU ld that places the banks, given [`Linking::has_section`].
+    pub linker_script: String,
+    moved: Vec<MovedArray>,
+    /// The object and its macros, for the kernel's file and for the others.
+    declarations: [String; 2],
+}
+
+impl Rewriting {
+    /// The `printed` file of the kernel, with the rest of its code on the new layout too.
+    pub fn finish(&self, printed: &[u8]) -> Result<Vec<u8>, Refusal> {
+        move_arrays(printed, &self.moved, &self.declarations[0])
+    }
+
+    /// Another of the [files](File) that use the residents, on the new layout.
+    pub fn other_file(&self, text: &[u8]) -> Result<Vec<u8>, Refusal> {
+        move_arrays(text, &self.moved, &self.declarations[1])
+    }
+}
+
+impl Plan {
+    /// The changes to the file `source` of the kernel, and to the others.
+    pub fn rewriting(&self, source: &[u8], linking: Linking) -> Result<Rewriting, Refusal> {
+        if self.moves_arrays() {
+            return with_pool(Original { source, kernel: &self.original.kernel }, self, linking);
+        }
+        let kernel = self.reordered().clone();
+        let linker_script = linker::script(&format!("{}_banks", kernel.name), 0, self.bank_bytes);
+        Ok(Rewriting { kernel, linker_script, moved: Vec::new(), declarations: Default::default() })
+    }
+}
+
+/// A wrapper, whose preamble holds the pool, the macros and the reordered kernel on the new layout.
+fn with_pool(original: Original<'_>, plan: &Plan, linking: Linking) -> Result<Rewriting, Refusal> {
+    let (reordered, Plan { arrays, layout, bank_bytes, .. }) = (plan.reordered(), plan);
     refuse_steering_tables(reordered)?;
     refuse_copies(reordered)?;
     refuse_threads(reordered)?;
@@ -52,10 +98,11 @@ pub(crate) fn wrapper(
     let (declarations, arguments): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
     let result = result_of(reordered);
     let ty = result.map_or(Type::Void, |id| reordered[id].ty);
+    let pool_texts = pool.texts(reordered, *bank_bytes, linking);
     let head = format!(
         "{}\n/* {} on the new layout. A caller that keeps its data there can call this directly. */\n\
          {OPAQUE_TO_CALLERS}\nstatic {} {name}({})",
-        pool.text(reordered, bank_bytes),
+        pool_texts[0],
         reordered.name,
         result.and_then(|id| body[id].type_name.as_deref()).or(ty.c_name()).unwrap_or("void"),
         if declarations.is_empty() { "void".to_owned() } else { declarations.join(", ") },
@@ -84,7 +131,11 @@ pub(crate) fn wrapper(
     pool.redirect(&mut wrapper, |id| twin_of(id).map(|array| array.variable));
     wrapper.pin_sizes();
     wrapper.surroundings.assumptions.extend(pool::assumptions(reordered));
-    Ok(wrapper)
+    let at_file_scope = plan.residents.iter().filter(|&&id| reordered[id].scope == Scope::Global);
+    let moved: Vec<_> = at_file_scope.filter_map(|&id| pool.moved(reordered, id)).collect();
+    wrapper.surroundings.mentions.retain(|name| moved.iter().all(|array| array.name != *name));
+    let linker_script = linker::script(&pool.name, layout.bytes(), *bank_bytes);
+    Ok(Rewriting { kernel: wrapper, linker_script, moved, declarations: pool_texts })
 }
 
 /// Whether the kernel's text may use a type, a constant or a macro that is out of sight before its

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use highwater_emit::MovedArray;
 use highwater_model::{
     Assumption, Cause, Declaration, Expr, ExprKind, Integer, Kernel, Refusal, Scope, Site, Span,
     Type, Variable, VariableId,
@@ -9,14 +10,14 @@ use highwater_model::{
 
 use super::names::{Names, is_built_in};
 use crate::arrays::is_banked;
-use crate::{Layout, Placement};
+use crate::{Layout, Linking, Placement};
 
 /// The greatest alignment that object files can ask for.
 const MAX_ALIGNMENT: u64 = 1 << 28;
 
 pub(super) struct Pool<'a> {
     layout: &'a Layout,
-    name: String,
+    pub name: String,
     /// Each type of element, with its name in C and the C name of the pool as an array of it.
     views: Vec<(Type, String, String)>,
     /// The position of each array's view.
@@ -61,36 +62,52 @@ impl<'a> Pool<'a> {
         if let [(_, _, only)] = &mut views[..] {
             only.clone_from(&name);
         }
-        let macros = layout.placements.iter().map(|&Placement { variable, .. }| {
+        let macros = layout.all().map(|&Placement { variable, .. }| {
             let element = names.claim(&format!("BANKED_{}", kernel[variable].name));
             (variable, [element.clone(), names.claim(&format!("{element}_INDEX"))])
         });
         Ok(Self { layout, name, views, view_of, macros: macros.collect() })
     }
 
-    /// The declaration and the macros. The pool starts a bank, and is no larger than the layout.
-    pub fn text(&self, kernel: &Kernel, bank_bytes: u64) -> String {
-        let bytes = self.layout.bytes();
-        let mut text = format!(
-            "/* The arrays of {}, laid out for banks of {bank_bytes} bytes. Link this at the start of a bank. */\n",
-            kernel.name
-        );
+    /// The macro that stands for the elements of `array`.
+    pub fn moved(&self, kernel: &Kernel, array: VariableId) -> Option<MovedArray> {
+        let [element, _] = self.macros.get(&array)?;
+        Some(MovedArray::new(&kernel[array].name, kernel[array].extents.len(), element))
+    }
+
+    /// The definition with the macros, and the same as a declaration for other files. The pool
+    /// starts a bank, and is no larger than the layout.
+    pub fn texts(&self, kernel: &Kernel, bank_bytes: u64, linking: Linking) -> [String; 2] {
+        let (name, bytes) = (&self.name, self.layout.bytes());
+        let comment =
+            format!("/* The arrays of {}, laid out for banks of {bank_bytes} bytes.", kernel.name);
         let declarator =
             |name: &str, ty: Type| format!("{name}[{}]", (bytes / u64::from(ty.bytes())).max(1));
-        text += &match &self.views[..] {
-            [(ty, type_name, name)] => format!("static {type_name} {}", declarator(name, *ty)),
+        let object = match &self.views[..] {
+            [(ty, type_name, name)] => format!("{type_name} {}", declarator(name, *ty)),
             views => {
                 let members = views.iter().map(|(ty, type_name, _)| {
                     format!("  {type_name} {};\n", declarator(&member(type_name), *ty))
                 });
-                let (name, members) = (&self.name, members.collect::<String>());
-                format!("static union highwater_arena_{name} {{\n{members}}} {name}")
+                format!("union highwater_arena_{name} {{\n{}}} {name}", members.collect::<String>())
             }
         };
         let alignment = (1 << bank_bytes.trailing_zeros()).clamp(16, MAX_ALIGNMENT);
-        text +=
-            &format!("\n#ifdef __GNUC__\n  __attribute__((aligned({alignment})))\n#endif\n  ;\n\n");
-        for placement in &self.layout.placements {
+        let section =
+            if linking.has_section { format!(", section(\".bss.{name}\")") } else { String::new() };
+        let (storage, macros) = (if linking.is_shared { "" } else { "static " }, self.macros());
+        [
+            format!(
+                "{comment} Link this at the start of a bank. */\n{storage}{object}\n\
+                 #ifdef __GNUC__\n  __attribute__((aligned({alignment}){section}))\n#endif\n  ;\n\n{macros}"
+            ),
+            format!("{comment} */\nextern {object};\n\n{macros}"),
+        ]
+    }
+
+    fn macros(&self) -> String {
+        let mut text = String::new();
+        for placement in self.layout.all() {
             let [element, index] = &self.macros[&placement.variable];
             let subscripts: Vec<_> =
                 (0..placement.extents.len()).map(|at| format!("i{at}")).collect();

@@ -23,6 +23,9 @@ impl Placement {
             let gaps = format!("({} / {})", operand(counted.collect(), gap.phase), gap.every);
             terms.push((gaps, gap.bytes / size));
         }
+        for cut in &self.cuts {
+            terms.push((format!("({} / {})", coordinates[cut.axis], cut.every), cut.bytes / size));
+        }
         sum(terms, self.address / size)
     }
 

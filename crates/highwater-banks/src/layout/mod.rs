@@ -1,5 +1,6 @@
 //! Where every element of every array is.
 
+mod blocks;
 mod index;
 mod order;
 mod pack;
@@ -19,12 +20,15 @@ use crate::arrays::Array;
 pub struct Layout {
     /// One for each array that the kernel touches, in the kernel's order.
     pub placements: Vec<Placement>,
+    /// The buffers, with a row in each bank, in which small arrays travel beside the large ones.
+    /// Their variables are those of the [reordered kernel](crate::Plan::reordered).
+    pub buffers: Vec<Placement>,
 }
 
 /// The place of one array.
 ///
 /// An element's coordinates are the values of the axes. Its address is `address`, plus each
-/// coordinate times its stride, plus the gaps before it.
+/// coordinate times its stride, plus the gaps and the cuts before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
@@ -40,6 +44,20 @@ pub struct Placement {
     pub axes: Vec<(Axis, i128)>,
     /// What is left out at regular distances: the rest of a bank, or the room of other arrays.
     pub gap: Option<Gap>,
+    /// Where its inner axes go on in another bank of a grid.
+    pub cuts: Vec<Cut>,
+}
+
+/// Bytes that are passed over again and again along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cut {
+    /// The position of the axis.
+    pub axis: usize,
+    /// A cut comes each time its coordinate has grown by this much.
+    pub every: i128,
+    /// What a cut adds to the address.
+    pub bytes: i128,
 }
 
 /// Bytes that are left out again and again.
@@ -63,17 +81,22 @@ impl Layout {
             address += array.bytes();
             Placement::solid(array, &Order::row_major(array), address - array.bytes())
         };
-        Self { placements: arrays.iter().map(place).collect() }
+        Self { placements: arrays.iter().map(place).collect(), buffers: Vec::new() }
+    }
+
+    /// The arrays, and then the buffers.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Placement> {
+        self.placements.iter().chain(&self.buffers)
     }
 
     /// The place of `variable`, if the kernel touches it.
     pub fn of(&self, variable: VariableId) -> Option<&Placement> {
-        self.placements.iter().find(|placement| placement.variable == variable)
+        self.all().find(|placement| placement.variable == variable)
     }
 
     /// The address after the last that is used.
     pub fn bytes(&self) -> u64 {
-        self.placements.iter().map(|placement| placement.range().end).max().unwrap_or(0)
+        self.all().map(|placement| placement.range().end).max().unwrap_or(0)
     }
 }
 
@@ -86,7 +109,7 @@ impl Placement {
         });
         let Array { variable, element_bytes, .. } = *array;
         let (extents, axes) = (array.extents.clone(), axes.collect());
-        Self { variable, extents, element_bytes, address, axes, gap: None }
+        Self { variable, extents, element_bytes, address, axes, gap: None, cuts: Vec::new() }
     }
 
     /// Whether the axis needs its modulus.
@@ -111,8 +134,24 @@ impl Placement {
                 count = coordinate.plus_times(&count, axis.modulus)?;
             }
         }
+        for cut in &self.cuts {
+            let coordinate = coordinates.get(cut.axis).ok_or(highwater_math::Error::Undefined)?;
+            address = address.plus_times(&coordinate.floor_div(cut.every)?, cut.bytes)?;
+        }
         let Some(gap) = self.gap else { return Ok(address) };
         address.plus_times(&count.offset(gap.phase)?.floor_div(gap.every)?, gap.bytes)
+    }
+
+    /// How many values of the axis at `position` one bank holds, unless it holds them all.
+    pub(crate) fn in_a_bank(&self, position: usize, bank_bytes: u64) -> Option<i128> {
+        let modulus = self.axes.get(position)?.0.modulus;
+        let Range { start, end } = self.range();
+        let count = match self.gap {
+            _ if position > 0 => self.cuts.iter().find(|cut| cut.axis == position)?.every,
+            Some(gap) if gap.axes == 1 => gap.every,
+            _ => i128::from(bank_bytes) * modulus / i128::from(end - start),
+        };
+        (1..modulus).contains(&count).then_some(count)
     }
 
     /// From its first byte to its last. Other arrays may lie in between.

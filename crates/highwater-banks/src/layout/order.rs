@@ -43,6 +43,9 @@ impl Order {
 
     /// The smallest order that is found whose outermost axes span the rows of `decomposition`.
     pub fn realising(array: &Array, decomposition: &Matrix) -> Result<Self> {
+        if array.is_pinned {
+            return Ok(Self::row_major(array));
+        }
         let orders = permutations(array.extents.len());
         let orders = orders.iter().map(|columns| Self::in_echelon(array, decomposition, columns));
         let smallest = orders.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(Self::cells);

@@ -33,6 +33,8 @@ pub(crate) enum Weave {
     Proportional,
     /// Into rows. Each member starts at the slab that is given for it.
     ByRows(Vec<i128>),
+    /// Into one block for each bank of a grid, which has so many along each axis.
+    Blocks(Vec<i128>),
 }
 
 impl Group {
@@ -67,9 +69,20 @@ impl Design {
 
     /// The layout, if it fits in `banks`. Each element is aligned to its size.
     pub fn pack(&self, arrays: &[Array], banks: &Banks) -> Option<Layout> {
+        let mut ordered = arrays.iter().zip(&self.orders);
+        if ordered.any(|(array, order)| array.is_pinned && *order != Order::row_major(array)) {
+            return None;
+        }
         let (mut placements, mut end) = (Vec::new(), 0);
-        for group in &self.groups {
-            for placement in self.place(group, arrays, end, banks.bytes.into()) {
+        let bank = i128::from(banks.bytes);
+        for group in self.with_pinned_apart(arrays).iter().filter(|it| !it.members.is_empty()) {
+            let placed = match &group.weave {
+                Weave::Blocks(grid) => {
+                    self.place_blocks(&group.members, grid, arrays, (rounded_up(end, bank), bank))?
+                }
+                _ => self.place(group, arrays, end, bank),
+            };
+            for placement in placed {
                 end = end.max(placement.range().end.into());
                 placements.push(placement);
             }
@@ -78,7 +91,25 @@ impl Design {
             }
         }
         placements.sort_by_key(|placement| placement.variable);
-        Some(Layout { placements })
+        Some(Layout { placements, buffers: Vec::new() })
+    }
+
+    /// The groups, each followed by the pinned arrays that are taken out of it.
+    fn with_pinned_apart(&self, arrays: &[Array]) -> Vec<Group> {
+        let mut groups = Vec::new();
+        for group in &self.groups {
+            let (mut rest, mut apart) = (group.clone(), Vec::new());
+            for &array in group.members.iter().filter(|&&array| arrays[array].is_pinned) {
+                rest.remove(array);
+                apart.push(Group {
+                    is_aligned: group.is_aligned,
+                    ..Group::of(vec![array], Weave::Proportional)
+                });
+            }
+            groups.push(rest);
+            groups.append(&mut apart);
+        }
+        groups
     }
 
     /// The pieces of a slab, with the largest elements first so that all are aligned.
@@ -87,8 +118,8 @@ impl Design {
         let piece = |(position, &array): (usize, &usize)| {
             let order = &self.orders[array];
             let (cells, first_slab) = match &group.weave {
-                Weave::Proportional => (rounded_up(order.cells(), slabs) / slabs, 0),
                 Weave::ByRows(starts) => (order.cells() / order.rows(), starts[position]),
+                _ => (rounded_up(order.cells(), slabs) / slabs, 0),
             };
             Piece { array, cells, bytes: cells * arrays[array].element_bytes, first_slab }
         };

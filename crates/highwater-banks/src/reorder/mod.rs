@@ -1,5 +1,6 @@
 //! Legal reorderings of a kernel's loops.
 
+mod blocking;
 mod completion;
 mod neighbours;
 
@@ -11,6 +12,7 @@ use highwater_model::{Diagnostic, Fallback, Kernel, Refusal, Span};
 use highwater_polyhedral::Context;
 use highwater_reorder::{LoopInfo, Program, Sizes, Step};
 
+pub(crate) use blocking::Blocking;
 pub(crate) use neighbours::Alternatives;
 
 use crate::locality::unit;
@@ -118,12 +120,15 @@ impl<'c> Reorderer<'c> {
             return Some(variant.clone());
         }
         let kernel = self.trial(self.checked(&variant.steps, more)?.generate())?;
-        self.adopted(kernel, [&variant.steps, more].concat())
+        // A schedule is absolute, so the steps before it are of no account.
+        let kept = if matches!(more[0], Step::Schedule(_)) { &[][..] } else { &variant.steps };
+        self.adopted(kernel, [kept, more].concat())
     }
 
     /// The same order, with the sizes as names in its bounds where it holds for all their values.
     pub fn with_names(&self, variant: Variant) -> Variant {
-        let named = (!variant.steps.is_empty()).then(|| {
+        let is_for_values = matches!(variant.steps[..], [] | [Step::Schedule(_), ..]);
+        let named = (!is_for_values).then(|| {
             let kernel = self.trial(highwater_reorder::transform_within(
                 &self.original.kernel,
                 &variant.steps,
@@ -178,6 +183,21 @@ impl<'c> Reorderer<'c> {
             }
         }
         self.extended(self.original, &steps).unwrap_or_else(|| self.original.clone())
+    }
+
+    /// `variant` with each outermost nest split between all its statements, where that is legal.
+    pub fn split_up(&self, variant: &Variant) -> Option<Variant> {
+        let mut steps = variant.steps.clone();
+        for nest in
+            self.loops(&steps).iter().rev().filter(|it| it.depth == 0 && it.statements.len() > 1)
+        {
+            let step = [Step::Distribute(nest.name.clone(), None)];
+            if self.checked(&steps, &step).is_some() {
+                steps.extend(step);
+            }
+        }
+        let more = &steps[variant.steps.len()..];
+        self.extended(variant, more).filter(|_| !more.is_empty())
     }
 
     /// The band of each nest of `variant`.

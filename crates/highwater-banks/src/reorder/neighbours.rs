@@ -103,13 +103,9 @@ fn iterations_in_a_bank(
     let references = variant.trace.references.iter().filter(|own| own.nest == Some(nest));
     let sizes = references.filter_map(|own| {
         let placement = layout.of(own.variable)?;
-        let (axis, stride) = placement.axes.first()?;
-        let rows = match placement.gap {
-            Some(gap) if gap.axes == 1 => gap.every,
-            _ => i128::from(bank_bytes) / stride,
-        };
+        let (axis, rows) = (&placement.axes.first()?.0, placement.in_a_bank(0, bank_bytes)?);
         let speed = axis.form(&own.subscripts).ok()?.coefficient(Var(depth)) * own.steps[depth];
-        let size = rows.checked_div(speed.abs()).filter(|&size| size > 1 && rows < axis.modulus)?;
+        let size = rows.checked_div(speed.abs()).filter(|&size| size > 1)?;
         Some((own.weight, size))
     });
     sizes.max_by_key(|(weight, _)| *weight).map(|(_, size)| size)

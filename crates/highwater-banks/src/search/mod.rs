@@ -5,6 +5,7 @@
 //! machine.
 
 mod moves;
+mod tiled;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -43,7 +44,9 @@ pub(crate) struct Candidate {
     pub variant: Variant,
     pub design: Design,
     pub layout: Layout,
-    energy_nj: f64,
+    /// The positions of the arrays that travel.
+    pub travellers: Vec<usize>,
+    pub energy_nj: f64,
 }
 
 impl Candidate {
@@ -58,11 +61,14 @@ impl Candidate {
     }
 }
 
-pub(crate) struct Search<'a> {
-    reorderer: &'a Reorderer<'a>,
+#[derive(Clone)]
+pub(crate) struct Search<'a, 'c> {
+    reorderer: &'a Reorderer<'c>,
     arrays: &'a [Array],
     banks: &'a Banks,
     observer: Observer<'a>,
+    /// The only layout, if just the loops are searched.
+    fixed: Option<&'a Layout>,
     /// It pays for the simulations and the reorderings, and its end ends the search.
     budget: Budget,
     spent: u64,
@@ -70,9 +76,9 @@ pub(crate) struct Search<'a> {
     limit: u64,
 }
 
-impl<'a> Search<'a> {
+impl<'a, 'c> Search<'a, 'c> {
     pub fn new(
-        reorderer: &'a Reorderer<'a>,
+        reorderer: &'a Reorderer<'c>,
         arrays: &'a [Array],
         banks: &'a Banks,
         observer: Observer<'a>,
@@ -82,10 +88,16 @@ impl<'a> Search<'a> {
             arrays,
             banks,
             observer,
+            fixed: None,
             budget: reorderer.context.budget(),
             spent: 0,
             limit: u64::MAX,
         }
+    }
+
+    /// A search that leaves the arrays in `layout`.
+    pub fn of_loops(self, layout: &'a Layout) -> Self {
+        Self { fixed: Some(layout), ..self }
     }
 
     /// The plainest of the cheapest candidates that are found. It is no worse than any of `starts`.
@@ -112,14 +124,53 @@ impl<'a> Search<'a> {
             }
         }
         let (end, count) = (self.spent.saturating_add(WORK), distinct.len());
-        for (done, climber) in distinct.iter_mut().enumerate() {
-            self.limit = self.spent + end.saturating_sub(self.spent) / (count - done) as u64;
-            self.climb(climber)?;
-            tracing::info!(energy = climber.energy_nj, steps = ?climber.variant.steps, spent = self.spent, "a climb ends");
-        }
+        let whole = self.budget.clone();
+        let climbs = whole.share(2);
+        self.budget = climbs.clone();
+        self.reorderer.context.spending(&climbs, || {
+            for (done, climber) in distinct.iter_mut().enumerate() {
+                self.limit = self.spent + end.saturating_sub(self.spent) / (count - done) as u64;
+                self.climb(climber)?;
+                tracing::info!(energy = climber.energy_nj, steps = ?climber.variant.steps, spent = self.spent, "a climb ends");
+            }
+            Ok::<_, Refusal>(())
+        })?;
+        (self.budget, self.limit) = (whole, self.spent.saturating_add(WORK));
         let least = distinct.iter().map(|climber| climber.energy_nj).fold(f64::INFINITY, f64::min);
         distinct.retain(|climber| climber.energy_nj <= ceiling.min(least * (1.0 + LEAST_GAIN)));
-        Ok(distinct.into_iter().min_by_key(|climber| climber.variant.steps.len()))
+        let best = distinct.into_iter().min_by_key(|climber| climber.variant.steps.len());
+        best.map(|best| self.with_tiles(best, distributed)).transpose()
+    }
+
+    /// The best of `climbed`, and of the tilings to its layout and to layouts in blocks.
+    fn with_tiles(
+        &mut self,
+        climbed: Candidate,
+        distributed: &Variant,
+    ) -> Result<Candidate, Refusal> {
+        let least = climbed.energy_nj * (1.0 - tiled::LEAST_GAIN);
+        let mut best = climbed.clone();
+        let mut offer = |kind: &str, found: Option<Candidate>| {
+            tracing::info!(energy = found.as_ref().map(|it| it.energy_nj), kind, "tiles are tried");
+            best.adopt(found.filter(|it| it.saves_on(least)))
+        };
+        if self.fixed.is_none()
+            && !self.is_spent()
+            && !offer("travellers", self.with_travellers(distributed)?)
+            && let Some(split) = self.reorderer.split_up(distributed)
+        {
+            offer("travellers", self.with_travellers(&split)?);
+        }
+        offer("as climbed", Some(self.tiled(&climbed)?));
+        for is_grid in [false, true] {
+            if self.fixed.is_none()
+                && !self.is_spent()
+                && let Some(start) = self.in_blocks(distributed, is_grid)?
+            {
+                offer(if is_grid { "grid" } else { "line" }, Some(self.tiled(&start)?));
+            }
+        }
+        Ok(best)
     }
 
     fn is_spent(&self) -> bool {
@@ -143,6 +194,9 @@ impl<'a> Search<'a> {
 
     /// One pass over the arrays, the busiest first, and one over the groups.
     fn improve_layout(&mut self, best: &mut Candidate) -> Result<bool, Refusal> {
+        if self.fixed.is_some() {
+            return Ok(false);
+        }
         let (arrays, trace) = (self.arrays, Arc::clone(&best.variant.trace));
         let (moves, mut has_gained) = (Moves { arrays, trace: &trace }, false);
         let mut busiest = Vec::from_iter(0..arrays.len());
@@ -237,7 +291,7 @@ impl<'a> Search<'a> {
     ) -> Result<Option<Candidate>, Refusal> {
         let mut packed: Vec<(Design, Layout)> = Vec::new();
         for design in designs {
-            let layout = design.pack(self.arrays, self.banks);
+            let layout = self.fixed.cloned().or_else(|| design.pack(self.arrays, self.banks));
             let layout = layout.filter(|layout| packed.iter().all(|known| known.1 != *layout));
             packed.extend(layout.map(|layout| (design, layout)));
         }
@@ -261,6 +315,7 @@ impl<'a> Search<'a> {
                         variant: variant.clone(),
                         design: design.clone(),
                         layout: layout.clone(),
+                        travellers: Vec::new(),
                         energy_nj,
                     });
                 }

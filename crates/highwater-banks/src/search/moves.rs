@@ -85,7 +85,12 @@ impl Moves<'_> {
             (joined.groups[host].members, joined.groups[host].weave) = (members.clone(), weave);
             joined
         };
-        self.weaves(&design.orders, &members).into_iter().map(woven).collect()
+        let blocks = Some(&design.groups[host].weave).filter(|it| matches!(it, Weave::Blocks(_)));
+        self.weaves(&design.orders, &members)
+            .into_iter()
+            .chain(blocks.cloned())
+            .map(woven)
+            .collect()
     }
 
     /// In proportion, row by row, and row by row with the rows of the busiest references together.

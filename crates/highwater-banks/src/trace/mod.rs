@@ -6,7 +6,7 @@ mod walk;
 
 use form::{Form, Test};
 pub(crate) use form::{confine, floor_div};
-use highwater_math::Affine;
+use highwater_math::{Affine, Var, gcd};
 use highwater_model::affine::{self, AffineKernel, Node};
 use highwater_model::{Cause, Expr, ExprKind, Kernel, Refusal, Span, VariableId};
 use split::{Split, number_of};
@@ -14,6 +14,7 @@ use walk::{Loop, Step};
 pub(crate) use walk::{Sink, Touch};
 
 use crate::Layout;
+use crate::arrays::{extents, refuse_unknown_trace};
 
 /// A kernel may make this many accesses.
 const MAX_ACCESSES: i128 = 100_000_000_000;
@@ -52,6 +53,14 @@ pub(crate) struct Nest {
     pub weight: u64,
 }
 
+/// What stands for a subscript that data decides, inside `depth` loops. Each iteration moves it on
+/// by the golden section of `extent`, which spreads it evenly.
+fn scattered(depth: usize, extent: i128) -> highwater_math::Result<Affine> {
+    let stride = (extent * 618 / 1000..).find(|&stride| gcd(stride, extent) == 1).unwrap_or(1);
+    let mut iterators = (0..depth).map(|at| Affine::var(Var(at)));
+    iterators.try_fold(Affine::default(), |sum, next| sum.plus_times(&next, stride))?.modulo(extent)
+}
+
 impl Trace {
     /// As [`Self::new`], but it first refuses a kernel that is too long.
     pub fn within_limit(kernel: &Kernel) -> Result<Self, Refusal> {
@@ -86,6 +95,12 @@ impl Trace {
 
     pub fn accesses(&self) -> u64 {
         self.references.iter().map(|reference| reference.weight).sum()
+    }
+
+    /// The accesses in one iteration of the busiest nest.
+    pub fn pattern_length(&self) -> u64 {
+        let busiest = (0..self.nests.len()).max_by_key(|&nest| self.nests[nest].weight);
+        self.references.iter().filter(|reference| reference.nest == busiest).count() as u64
     }
 
     /// Hands every access to `sink`, with the address that `layout` gives it. One to an array that
@@ -133,12 +148,20 @@ impl Trace {
                     let twins = operation.accesses.iter();
                     for access in twins.filter(|own| own.variable.0 >= kernel.variables.len()) {
                         let (place, writes) = &split.sites[number_of(operation.span)];
+                        refuse_unknown_trace(access)?;
+                        let mut subscripts = access.subscripts.clone();
+                        let written = place.subscripts.iter().zip(extents(kernel, place.variable));
+                        for (form, (index, extent)) in subscripts.iter_mut().zip(written) {
+                            if !index.is_control(&split.kernel) {
+                                *form = scattered(outer.len(), extent.unwrap_or(1).max(1))?;
+                            }
+                        }
                         let ty = kernel[place.variable].ty;
                         let load = Expr::new(ExprKind::Load(place.clone()), ty, place.span);
                         let touch = Step::Touch(self.references.len(), *writes);
                         self.references.push(Reference {
                             variable: place.variable,
-                            subscripts: access.subscripts.clone(),
+                            subscripts,
                             steps: outer.to_vec(),
                             text: highwater_emit::expression(kernel, &load),
                             span: place.span,

@@ -5,7 +5,8 @@
 //! read's span is replaced by its number in the text.
 
 use highwater_model::{
-    BinaryOp, Expr, ExprKind, Kernel, Place, Span, Statement, StatementKind, Type, VariableId,
+    BinaryOp, Expr, ExprKind, Integer, Kernel, Place, Span, Statement, StatementKind, Type,
+    VariableId,
 };
 
 use crate::arrays::{is_banked, without_tables};
@@ -80,7 +81,11 @@ impl Split {
     fn lone_read(&self, site: usize) -> Statement {
         let Place { variable, subscripts, span, .. } = &self.sites[site].0;
         let twin = VariableId(variable.0 + self.kernel.variables.len() / 2);
-        let place = Place::new(twin, subscripts.iter().cloned().map(without_wrap).collect(), *span);
+        let known = |index: &Expr| match index.is_control(&self.kernel) {
+            true => without_wrap(index.clone()),
+            false => Integer::from(0).into_expr(),
+        };
+        let place = Place::new(twin, subscripts.iter().map(known).collect(), *span);
         let read = Expr::new(ExprKind::Load(place), Type::Void, *span);
         Statement::new(StatementKind::Operation(read), numbered(site))
     }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use highwater_banks::{Cache, Memory, Mode};
+use highwater_banks::{Cache, Folding, Memory, Mode};
 use highwater_model::{Diagnostic, Span};
 use serde::Deserialize;
 use toml::Spanned;
@@ -38,6 +38,7 @@ struct MemoryFile {
     reference_size: Option<Spanned<Size>>,
     growth: Option<Spanned<f64>>,
     waking: Option<Waking>,
+    folding: Option<Spanned<String>>,
     modes: Option<Spanned<Vec<Spanned<ModeTable>>>>,
     cache: Option<Spanned<CacheTable>>,
 }
@@ -108,6 +109,13 @@ fn parse(text: &str) -> Result<Memory, Fault> {
     if let Some(banks) = file.banks {
         apply(banks.span(), &|memory| memory.banks = *banks.get_ref())?;
     }
+    if let Some(text) = file.folding {
+        let folding = text
+            .get_ref()
+            .parse::<Folding>()
+            .map_err(|refusal| (refusal.to_string(), text.span()))?;
+        apply(text.span(), &|memory| memory.folding = folding.clone())?;
+    }
     if let Some(size) = file.bank_size {
         let is_fit = matches!(size.get_ref(), Size::Text(text) if text == "fit");
         let bytes = (!is_fit).then(|| bytes_of(&size)).transpose()?;
@@ -135,7 +143,7 @@ fn parse(text: &str) -> Result<Memory, Fault> {
     }
     if let Some(table) = file.cache {
         let CacheTable { size, ways, line_size, energy_nj } = table.get_ref();
-        let mut cache = Cache::new(bytes_of(size)?);
+        let mut cache = Cache::of_size(bytes_of(size)?);
         cache.ways = ways.unwrap_or(cache.ways);
         cache.line_bytes = line_size.unwrap_or(cache.line_bytes);
         cache.energy_nj = energy_nj.unwrap_or(cache.energy_nj);

@@ -1,16 +1,18 @@
 //! Placing arrays and ordering loops so that memory banks can sleep.
 
 mod memory;
+mod program;
 mod result;
 mod timeline;
 
-pub use highwater_banks::{Cache, Memory, Mode, Strategy, Waking};
+pub use highwater_banks::{Cache, Folding, Memory, Mode, Strategy, Waking};
 use highwater_banks::{Progress, Stage};
 use highwater_model::Budget;
 pub use memory::read_memory;
 pub use result::{Array, Bank, Banked, CacheUsage, Dropped, InMode, Nest, Run, Shares, Swept};
 
-use crate::rewrite::{Output, Rewrite, source_text};
+use self::program::Program;
+use crate::rewrite::Output;
 use crate::{Outcome, Source};
 
 const SWEPT_BANKS: [u32; 6] = [2, 4, 8, 16, 32, 64];
@@ -29,6 +31,13 @@ pub struct Options {
     pub timeline: bool,
     /// The texts to make.
     pub output: Output,
+    /// Whether the search takes no account of conversions, as suits a caller that will keep its
+    /// data in the new layout.
+    pub ignores_conversion: bool,
+    /// Whether the further C files are rewritten too, where they use an array that moves.
+    pub rewrites_helpers: bool,
+    /// Whether a fragment of a linker script is made, and the banks get a section for it.
+    pub linker_script: bool,
 }
 
 /// Chooses loops and a layout for a banked memory, and simulates the energy before and after.
@@ -37,7 +46,7 @@ pub fn banks(
     options: &Options,
     budget: &Budget,
 ) -> crate::Result<Outcome<Banked>> {
-    let Options { memory, strategy, output, .. } = options;
+    let memory = &options.memory;
     let observer = &|Progress { stage, done, total, .. }| {
         let stage = match stage {
             Stage::Before => "simulating the kernel as written",
@@ -49,8 +58,12 @@ pub fn banks(
     };
     source.run(&[], budget, |input| {
         let kernel = &input.kernel;
+        let program = Program::read(source, kernel, options.rewrites_helpers);
+        let mut aims = highwater_banks::Options::default();
+        (aims.strategy, aims.ignores_conversion) = (options.strategy, options.ignores_conversion);
+        aims.residents.clone_from(&program.residence.residents);
         let optimize = |memory: &Memory| {
-            highwater_banks::optimize_within(kernel, memory, *strategy, budget, observer)
+            highwater_banks::optimize_with(kernel, memory, &aims, budget, observer)
         };
         let (plan, mut sweep) = (optimize(memory)?, Vec::new());
         for banks in SWEPT_BANKS.into_iter().filter(|_| options.sweep) {
@@ -65,11 +78,9 @@ pub fn banks(
             .timeline
             .then(|| timeline::draw(&kernel.name, memory, &plan, observer))
             .transpose()?;
-        let wrapper =
-            output.is_wanted().then(|| plan.wrapper(&source_text(kernel)?)).transpose()?;
-        input.warnings.extend(plan.warnings.clone());
-        let rewrite = wrapper.map(|wrapper| Rewrite::new(input, wrapper, *output)).transpose()?;
-        Ok(Banked { sweep, timeline, rewrite, ..Banked::new(input, options, plan) })
+        input.warnings.extend(plan.warnings.iter().cloned().chain(program.warnings(kernel, &plan)));
+        let texts = program.texts(input, &plan, options)?;
+        Ok(Banked { sweep, timeline, ..Banked::new(input, options, plan, texts) })
     })
 }
 

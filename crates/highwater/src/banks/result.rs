@@ -1,9 +1,11 @@
 //! The result of `banks`.
 
 use highwater_banks::{BankUsage, Mode, Plan, Simulation};
+use highwater_model::VariableId;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::program::Texts;
 use super::{Options, name_of, saving};
 use crate::rewrite::Rewrite;
 use crate::source::Input;
@@ -32,6 +34,12 @@ pub struct Banked {
     pub with_conversion: Run,
     /// How much less energy `after` takes than `before`.
     pub saving_percent: f64,
+    /// The greatest saving that is found if conversions are free.
+    pub unconverted_saving_percent: f64,
+    /// The arrays that live in the new layout for good, and are not converted.
+    pub residents: Vec<String>,
+    /// The small arrays that are copied from bank to bank, beside the rows that they are used with.
+    pub travellers: Vec<String>,
     /// Where the saving comes from.
     pub shares_nj: Shares,
     /// The constraints that are not met, the heaviest first.
@@ -45,6 +53,12 @@ pub struct Banked {
     /// The kernel behind a wrapper that converts its arrays, if a text is asked for.
     #[serde(flatten)]
     pub rewrite: Option<Rewrite>,
+    /// The further C files that change, each with its new text.
+    #[serde(skip)]
+    pub helpers: Vec<(std::path::PathBuf, Vec<u8>)>,
+    /// The fragment of a linker script, if that is asked for.
+    #[serde(skip)]
+    pub linker_script: Option<String>,
     /// Each bank's modes over time as an SVG file, if that is asked for.
     #[serde(skip)]
     pub timeline: Option<String>,
@@ -199,7 +213,9 @@ impl Banked {
         Input { kernel, warnings, .. }: &Input,
         Options { memory, strategy, .. }: &Options,
         plan: Plan,
+        Texts { rewrite, helpers, linker_script }: Texts,
     ) -> Self {
+        let names = |ids: &[VariableId]| ids.iter().map(|&id| kernel[id].name.clone()).collect();
         let placements = plan.layout.placements.iter().zip(&plan.decompositions);
         let arrays = placements.map(|(placement, decomposition)| Array {
             name: kernel[placement.variable].name.clone(),
@@ -231,11 +247,16 @@ impl Banked {
             after: Run::new(&plan.after, &memory.modes),
             with_conversion: Run::new(&plan.with_conversion, &memory.modes),
             saving_percent: saving(plan.before.energy_nj, plan.after.energy_nj),
+            unconverted_saving_percent: saving(plan.before.energy_nj, plan.unconverted_nj),
+            residents: names(&plan.residents),
+            travellers: names(&plan.travellers),
             shares_nj: Shares { intra_reference, inter_reference, search },
             dropped: dropped.collect(),
             sweep: Vec::new(),
             notes: warnings.iter().map(|warning| warning.message.clone()).collect(),
-            rewrite: None,
+            rewrite,
+            helpers,
+            linker_script,
             timeline: None,
             plan,
         }

@@ -14,9 +14,11 @@ const DROPPED_SHOWN: usize = 5;
 pub(super) fn render(outcome: &Outcome<Banked>, options: &Options, with_details: bool) -> String {
     let (Options { memory, strategy, .. }, plan) = (options, &outcome.plan);
     let mut sections = vec![headline(outcome), runs(plan)];
+    sections.extend(plan.moves_arrays().then(|| placement(outcome)));
     if plan.changes_anything() {
-        sections.extend([placement(outcome), loops(plan), shares(plan, *strategy)]);
+        sections.extend([loops(plan), shares(plan, *strategy)]);
     }
+    sections.push(remarks(outcome));
     if with_details || *strategy != Strategy::Best {
         sections.push(dropped(plan, if with_details { usize::MAX } else { DROPPED_SHOWN }));
     }
@@ -84,11 +86,37 @@ fn runs(plan: &Plan) -> String {
         );
         row
     };
-    table(
-        &header,
-        1,
-        runs.iter().take(if plan.changes_anything() { 3 } else { 1 }).map(row).collect(),
-    )
+    let shown =
+        1 + usize::from(plan.changes_anything()) + usize::from(plan.with_conversion != plan.after);
+    table(&header, 1, runs.iter().take(shown).map(row).collect())
+}
+
+/// What happens to the arrays beyond their layout.
+fn remarks(result: &Banked) -> String {
+    let mut text = String::new();
+    if !result.residents.is_empty() {
+        text += &format!(
+            "In the new layout for good, with every use rewritten: {}.\n",
+            result.residents.join(", ")
+        );
+    }
+    if !result.travellers.is_empty() {
+        text += &format!(
+            "Copied from bank to bank, beside the rows in use: {}.\n",
+            result.travellers.join(", ")
+        );
+    }
+    for (path, _) in &result.helpers {
+        text += &format!("{} is rewritten too.\n", path.display());
+    }
+    if result.unconverted_saving_percent > result.saving_percent + 0.1 {
+        text += &format!(
+            "The arrays stay in place, since converting them would cost more than it gains. A caller that kept\n\
+             its data in a new layout would save {:.1}%: --ignore-conversion writes that.\n",
+            result.unconverted_saving_percent
+        );
+    }
+    text
 }
 
 fn placement(Outcome { kernel, result: Banked { plan, .. }, .. }: &Outcome<Banked>) -> String {
