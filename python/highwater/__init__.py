@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Diagnostic", "Error", "KernelWarning", "Report",
-    "analyze", "banks", "compare", "contract", "explore", "map", "model", "parallelize", "ports", "report", "tile", "transform",
+    "analyze", "banks", "compare", "contract", "explore", "map", "model", "parallelize", "patterns", "ports",
+    "recurrences", "report", "tile", "transform",
 ]
 
 Result = dict[str, Any]
@@ -98,7 +99,7 @@ def contract(path: Path, *helpers: Path, **flags: Unpack[_flags.Contract]) -> Re
     return _run("contract", [path, *helpers], flags)
 
 
-def model(path: Path, *helpers: Path, **flags: Unpack[_flags.Kernel]) -> Result:
+def model(path: Path, *helpers: Path, **flags: Unpack[_flags.Model]) -> Result:
     """The loops, statements, accesses and dependences."""
     return _run("model", [path, *helpers], flags)
 
@@ -131,6 +132,16 @@ def banks(path: Path, *helpers: Path, **flags: Unpack[_flags.Banks]) -> Result:
 def ports(path: Path, *helpers: Path, **flags: Unpack[_flags.Rewrite]) -> Result:
     """Counts the accesses of each pipelined loop against the ports of its memories."""
     return _run("ports", [path, *helpers], flags)
+
+
+def patterns(path: Path, **flags: Unpack[_flags.Patterns]) -> Result:
+    """The peak of an array that is given by its access patterns."""
+    return _run("patterns", [path], flags)
+
+
+def recurrences(path: Path) -> Result:
+    """Schedules a system of uniform recurrence equations, or shows a value that needs itself."""
+    return _run("recurrences", [path], {})
 
 
 def compare(old: Path, new: Path, *helpers: Path, **flags: Unpack[_flags.Compare]) -> Result:

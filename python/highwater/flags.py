@@ -33,6 +33,7 @@ class Analyze(Kernel, total=False):
     trace: Path
     symbolic: Names
     sweep: str
+    scenarios: str
     threads: int
     fill_holes: int
     solid: bool
@@ -41,9 +42,20 @@ class Analyze(Kernel, total=False):
 
 
 class Map(Kernel, total=False):
+    happens_before: str
     powers_of_two: bool
     symbolic: Names
     work: int
+
+
+class Model(Kernel, total=False):
+    lattices: Names
+    symbolic: Names
+
+
+class Patterns(TypedDict, total=False):
+    fill_holes: int
+    solid: bool
 
 
 class Output(Kernel, total=False):
@@ -62,6 +74,7 @@ class Folding(Rewrite, total=False):
 
 class Contract(Folding, total=False):
     target: Literal["cpu", "hls"]
+    symbolic: Names
 
 
 class Transform(Folding, total=False):
@@ -90,6 +103,7 @@ class Tile(Rewrite, total=False):
     processes: bool
     parallel: bool
     burst_cost: int
+    symbolic: Names
     plot: Path
 
 
@@ -99,7 +113,11 @@ class Parallelize(Folding, total=False):
 
 
 class Banks(Rewrite, total=False):
-    banks: int
+    banks: int | str
+    folding: str
+    ignore_conversion: bool
+    output_dir: Path
+    linker_script: Path
     bank_size: Size
     memory: Path
     strategy: Literal["locality", "layout-only", "best"]

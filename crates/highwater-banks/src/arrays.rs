@@ -37,10 +37,6 @@ impl Array {
     pub fn is_converted(&self) -> bool {
         self.incoming.is_some() || self.outgoing.is_some()
     }
-
-    pub fn whole(&self) -> Bounds {
-        self.extents.iter().map(|extent| (0, extent - 1)).collect()
-    }
 }
 
 /// Whether `variable` is an array of the banks. One that no copy could stand for is left where it

@@ -31,8 +31,8 @@ pub(crate) fn surround(kernel: &mut Kernel, arrays: &[Array], banked: Banked) {
     kernel.body = [entry, std::mem::take(&mut kernel.body), exit].concat();
 }
 
-/// An array, or one row of it.
-pub(crate) type Part = (VariableId, Option<Expr>);
+/// An array, or the slice of it in which one dimension has a given subscript.
+pub(crate) type Part = (VariableId, Option<(usize, Expr)>);
 
 pub(crate) fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: &Part, to: &Part) -> Statement {
     let (nowhere, ty) = (Span::default(), kernel[from.0].ty);
@@ -47,8 +47,10 @@ pub(crate) fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: &Part, to: &
             nowhere,
         ));
     }
-    let place = |(variable, row): &Part| {
-        Place::new(*variable, row.iter().chain(&subscripts).cloned().collect(), nowhere)
+    let place = |(variable, slice): &Part| {
+        let mut all = subscripts.clone();
+        slice.iter().for_each(|(dimension, index)| all.insert(*dimension, index.clone()));
+        Place::new(*variable, all, nowhere)
     };
     let value = Box::new(Expr::new(ExprKind::Load(place(from)), ty, nowhere));
     let copy = Expr::new(ExprKind::Assign { target: place(to), op: None, value }, ty, nowhere);

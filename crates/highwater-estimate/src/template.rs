@@ -6,6 +6,7 @@ use highwater_math::{Affine, Allowance, Interval, Var};
 use highwater_model::liveness::Effect;
 use highwater_model::{Cause, Refusal, Span};
 
+use crate::holes::SingleWrite;
 use crate::lifetimes::Array;
 use crate::reference::{Level, Reference, Site};
 use crate::shape::Formula;
@@ -101,15 +102,15 @@ impl Template {
         }
         let array = self.array()?;
         let work = options.work_for(array.references.iter().map(|reference| &reference.domain));
-        let unfilled = array.profile(&mut Allowance::new(work));
-        let filled =
-            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut Allowance::new(work));
-        Ok(match filled.unwrap_or(None) {
-            Some((profile, filling)) => {
-                TemplatePeak { elements: profile.peak, filling: Some(filling) }
-            }
-            None => TemplatePeak { elements: unfilled?.peak, filling: None },
-        })
+        let window = self
+            .longest_distance()?
+            .and_then(|it| it.first().map(|&outermost| i128::from(outermost) + 1));
+        let (profile, filling) = array.filled_profile(
+            options.holes,
+            Some(SingleWrite { window }),
+            &Allowance::new(work),
+        )?;
+        Ok(TemplatePeak { elements: profile.peak, filling })
     }
 
     /// The write, and the last read, which alone ends an element's life.

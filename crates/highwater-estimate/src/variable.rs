@@ -119,14 +119,7 @@ impl Estimator<'_> {
 
     fn by_lifetimes(&self, options: &Options) -> Result<Finding, Obstacle> {
         let array = self.scoped.ok_or(Obstacle::MayBeUnset)?;
-        let unfilled = array.profile(&mut self.allowance());
-        let filled =
-            array.filled_profile(options.holes, unfilled.as_ref().ok(), &mut self.allowance());
-        let (profile, filling) = match (unfilled, filled.unwrap_or(None)) {
-            (Ok(profile), Some((_, filling))) if filling.cost == 0 => (profile, Some(filling)),
-            (_, Some((profile, filling))) => (profile, Some(filling)),
-            (unfilled, None) => (unfilled?, None),
-        };
+        let (profile, filling) = array.filled_profile(options.holes, None, &self.allowance)?;
         let mut precision = Precision::Exact;
         if let Some(Filling { cost: cost @ 1.., .. }) = filling {
             precision = self.bound(format!("holes count as accesses, which adds at most {cost}"));

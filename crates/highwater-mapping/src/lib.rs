@@ -41,5 +41,6 @@ pub use plan::{
 };
 pub use survey::{ArraySurvey, survey, survey_within};
 pub use symbolic::{
-    SymbolicFolding, SymbolicSurvey, survey_symbolically, survey_symbolically_within,
+    SymbolicFolding, SymbolicPlan, SymbolicSurvey, SymbolicTemporary, survey_symbolically,
+    survey_symbolically_within,
 };

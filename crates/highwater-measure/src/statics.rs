@@ -31,6 +31,17 @@ pub fn written_first(
         (variable.visible_after, variable.set_before, variable.streamed) = (true, true, false);
     }
     let part = budget.share(PARTS);
+    if kernel.ranges().any(|(size, _)| kernel[size].value.is_none()) {
+        let (lifetimes, context) =
+            (Lifetimes::within(&alone, &part).optional()?, Context::within(&part)?);
+        let (Some(lifetimes), mut found) = (lifetimes, Vec::new()) else { return Ok(Vec::new()) };
+        for &id in wanted {
+            let has_none =
+                || Ok::<_, Refusal>(lifetimes.conflicts(&context).inputs(id)?.is_empty()?);
+            found.extend((has_none().optional()? == Some(true)).then_some(id));
+        }
+        return Ok(found);
+    }
     let roles: Vec<_> = if kernel.sizes.iter().all(|size| size.value.is_some()) {
         let measured = quickest_for(Need::EachVariable, &alone, None, &part).optional()?;
         measured.iter().flat_map(|it| &it.storage.variables).map(|it| it.role).collect()

@@ -34,7 +34,8 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub(crate) fn is_plain(&self) -> bool {
+    /// Whether the declaration says nothing beyond a type.
+    pub fn is_plain(&self) -> bool {
         *self == Self::default()
     }
 

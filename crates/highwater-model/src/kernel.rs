@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::network::Network;
-use crate::{Attributes, Declaration, Expr, Span, Statement, Surroundings, Type};
+use crate::{Attributes, Declaration, Expr, SizeRange, Span, Statement, Surroundings, Type};
 
 /// A loop kernel: the *program* level of the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Kernel {
     /// Its FIFOs.
     #[serde(default, skip_serializing_if = "Network::is_empty")]
     pub network: Network,
+    /// What holds among the sizes that have a [range](Size::range), beyond those ranges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub premise: Option<Expr>,
 }
 
 macro_rules! id {
@@ -128,6 +131,10 @@ pub struct Size {
     /// Whether the program holds only for `value`, so that printed C must check it.
     #[serde(default)]
     pub pinned: bool,
+    /// The values for which the program holds, so that analyses may assume them, and printed C
+    /// must check them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<SizeRange>,
     /// Where it is declared or first used.
     pub span: Span,
 }
@@ -136,7 +143,7 @@ impl Size {
     /// A size that the compiler knows.
     pub fn new(name: impl Into<String>, ty: Type, value: Option<i128>) -> Self {
         let span = Span::default();
-        Self { name: name.into(), ty, value, compile_time: true, pinned: false, span }
+        Self { name: name.into(), ty, value, compile_time: true, pinned: false, range: None, span }
     }
 }
 

@@ -209,7 +209,8 @@ impl<'k> Known<'k> {
             _ if expr.ty.range().is_none() => whole,
             ExprKind::Int(value) => Interval::new(*value, *value),
             ExprKind::Size(id) => {
-                self.kernel[*id].value.map_or(whole, |value| Interval::new(value, value))
+                let range = self.kernel[*id].range.map_or(whole, crate::SizeRange::interval);
+                self.kernel[*id].value.map_or(range, |value| Interval::new(value, value))
             }
             ExprKind::Control(id) => self.iterator(*id),
             ExprKind::Cast { operand, .. } => self.coarse(operand),

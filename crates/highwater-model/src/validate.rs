@@ -13,6 +13,10 @@ impl Kernel {
             require(inner_known, "only the outermost extent may be unknown", variable.span)?;
             variable.extents.iter().flatten().try_for_each(|extent| self.validate_expr(extent))?;
         }
+        self.premise.iter().try_for_each(|premise| self.validate_expr(premise))?;
+        let is_sound =
+            |(_, range): (_, crate::SizeRange)| (range.least..=range.most).contains(&range.typical);
+        require(self.ranges().all(is_sound), "a size is outside its range", self.span)?;
         self.validate_body(&self.body, &mut Vec::new())
     }
 

@@ -87,7 +87,7 @@ impl<'k> Lifetimes<'k> {
     }
 
     /// Whether all that one variable needs is over before the other's first access.
-    fn are_apart(&self, first: VariableId, second: VariableId) -> bool {
+    pub fn are_apart(&self, first: VariableId, second: VariableId) -> bool {
         let outermost = |&node: &NodeId| *self.nest.loops_around(node).first().unwrap_or(&node);
         let stretch = |id: VariableId| {
             let is_real = |node: &&NodeId| {
@@ -103,6 +103,9 @@ impl<'k> Lifetimes<'k> {
                 if variable.keeps_outputs() { usize::MAX } else { end },
             ))
         };
+        if first.0.max(second.0) >= self.declared.len() {
+            return false;
+        }
         stretch(first).zip(stretch(second)).is_none_or(|(a, b)| a.1 < b.0 || b.1 < a.0)
     }
 }

@@ -62,7 +62,7 @@ pub(crate) fn check_bounds(
     Ok(Bounds { warnings, overruns })
 }
 
-fn is_outside(index: &Affine, extent: &Affine) -> Result<Condition> {
+pub(crate) fn is_outside(index: &Affine, extent: &Affine) -> Result<Condition> {
     let below = Condition::NonNegative(index.times(-1)?.offset(-1)?);
     Ok(below.or(Condition::NonNegative(index.minus(extent)?)))
 }

@@ -36,6 +36,7 @@ mod loops;
 mod nest;
 mod ordered;
 mod parallel;
+mod ranges;
 mod schedule;
 mod storage;
 
@@ -50,6 +51,7 @@ pub use lattice::{BoundedLattice, LatticePart};
 pub use loops::{LoopSink, generate_loops};
 pub use ordered::HappensBefore;
 pub use parallel::Parallel;
+pub use ranges::narrow_sizes;
 pub use schedule::{Schedule, Scheduled};
 pub use storage::{
     Formulas, History, PeakFormula, Picture, analyze, analyze_symbolically,

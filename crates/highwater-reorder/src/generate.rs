@@ -117,8 +117,10 @@ impl Program<'_> {
         let schedules = timings.iter().zip(&leaves).map(schedule).collect::<Result<Vec<_>, _>>()?;
         let atomic: Vec<_> =
             (1..timings.first().map_or(0, |timing| timing.time.len())).step_by(2).collect();
-        let (values, known) =
-            (self.parameter_values(), Set::universe(self.context, self.parameters.len()));
+        let (values, known) = (
+            self.parameter_values(),
+            Set::new(self.context, self.parameters.len(), &self.premise)?,
+        );
         let mut marked = Vec::new();
         for (path, _) in tree::loops(&self.tree)
             .into_iter()

@@ -85,12 +85,12 @@ impl<'c> Program<'c> {
         let (source, sink) =
             (&self.statements[dependence.source], &self.statements[dependence.sink]);
         let sizes =
-            self.parameters.iter().enumerate().map(|(at, &size)| {
-                Affine::var(Var(at)).offset(-self.kernel[size].value.unwrap_or(0))
-            });
+            self.typical_sizes().into_iter().map(|(var, value)| Affine::var(var).offset(-value));
         let at_given_sizes =
             pairs.restrict(&all_zero(&sizes.collect::<highwater_math::Result<Vec<_>>>()?))?;
-        let point = at_given_sizes.first_point()?.unwrap_or_default();
+        let has_ranges = self.kernel.ranges().next().is_some() && at_given_sizes.is_empty()?;
+        let point =
+            if has_ranges { pairs } else { &at_given_sizes }.first_point()?.unwrap_or_default();
         let [first, second] =
             [(source, 0), (sink, dependence.pairs.inputs())].map(|(statement, start)| {
                 let names = statement.iterators.iter().map(|&id| self.kernel[id].name.clone());

@@ -31,6 +31,7 @@ mod legality;
 mod moves;
 pub mod notation;
 mod parallel;
+mod partial_order;
 mod pragmas;
 mod private;
 mod program;
@@ -47,6 +48,7 @@ pub use parallel::{
     Algorithm, Computability, Marking, Parallelized, Recurrence, decompose, parallelize,
     parallelize_within,
 };
+pub use partial_order::PartialOrder;
 pub use program::{Instruction, LoopInfo, Program, Reference, Sizes};
 pub use steps::Step;
 pub use streams::{buffer_streams, buffer_streams_within};

@@ -62,7 +62,7 @@ pub fn buffer_streams_within(kernel: &Kernel, budget: &Budget) -> Result<Kernel,
                 } else {
                     (&mut *loads, [buffer, stream])
                 };
-                list.extend(copy(&result, statement, transfer, ends)?);
+                list.extend(copy(&result, program.parameter_values(), statement, transfer, ends)?);
             }
         }
         result.pin_sizes();
@@ -242,15 +242,16 @@ impl<'c> Program<'c> {
     }
 }
 
-/// `if (runs) to[subscripts] = from[subscripts];`
+/// `if (runs) to[subscripts] = from[subscripts];`. `iterators` has the parameters, which come first.
 fn copy(
     kernel: &Kernel,
+    mut iterators: Vec<Integer>,
     statement: &Instruction<'_>,
     transfer: &Transfer<'_>,
     [to, from]: [VariableId; 2],
 ) -> Result<Vec<Statement>, Refusal> {
-    let (span, mut iterators) = (Span::default(), Vec::new());
-    for (at, &own) in statement.iterators.iter().enumerate() {
+    let span = Span::default();
+    for (at, &own) in (iterators.len()..).zip(&statement.iterators) {
         let range = statement.domain.range(&Affine::var(Var(at)))?.unwrap_or(Interval::new(0, 0));
         iterators
             .push(Integer::new(Expr::new(ExprKind::Control(own), kernel[own].ty, span), range));

@@ -42,6 +42,7 @@ mod hardware;
 mod layout;
 mod merge;
 mod nest;
+mod outline;
 mod plan;
 mod prepare;
 mod raster;
@@ -60,6 +61,7 @@ use std::ops::Range;
 
 pub use hardware::Memory;
 use highwater_model::{Budget, Cause, Kernel, Refusal, Scope, Span, Variable, VariableId};
+pub use outline::{Outline, Pace, Turns, as_stages};
 pub use raster::{buffer_raster, reaches_every_row, schedule_as_written, with_copies_interleaved};
 pub use schedule::{Fusion, Goal, Grain, Preparation, Schedule};
 pub use search::{Point, Search};

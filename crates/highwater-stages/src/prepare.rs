@@ -23,7 +23,20 @@ pub fn without_pragmas(kernel: &Kernel, goal: Goal) -> (Kernel, Vec<Statement>) 
 
 /// The steps that every preparation starts with.
 pub fn simplified(kernel: &Kernel) -> Result<Kernel, Refusal> {
+    if let Some(size) = kernel.sizes.iter().find(|size| size.value.is_none()) {
+        return Err(Refusal::missing_size(size));
+    }
     require_free_order(kernel).map(|()| plain(kernel))
+}
+
+/// Those of the steps that hold whatever values the sizes have.
+pub fn for_any_size(kernel: &Kernel) -> Result<Kernel, Refusal> {
+    require_free_order(kernel)?;
+    let mut kernel = kernel.clone();
+    simplify(&mut kernel);
+    separate_locals(&mut kernel);
+    sink_scalars(&mut kernel);
+    Ok(kernel)
 }
 
 /// `kernel` for the present values of its sizes, without what those decide.
@@ -82,9 +95,6 @@ pub fn joined(kernel: &Kernel, preparation: Preparation, goal: Goal) -> Kernel {
 }
 
 fn require_free_order(kernel: &Kernel) -> Result<(), Refusal> {
-    if let Some(size) = kernel.sizes.iter().find(|size| size.value.is_none()) {
-        return Err(Refusal::missing_size(size));
-    }
     let refuse =
         |why: &str, span| Err(unfit(format!("the stages cannot run row by row: {why}"), span));
     if let Some(reason) = &kernel.surroundings.fixed_order {

@@ -68,6 +68,13 @@ pub struct Fusion {
     pub grain: Grain,
 }
 
+impl Fusion {
+    /// `stages`, which take turns by rows, or else `by_pixel`.
+    pub fn new(stages: RangeInclusive<usize>, by_pixel: bool) -> Self {
+        Self { stages, grain: if by_pixel { Grain::Pixels } else { Grain::Rows } }
+    }
+}
+
 /// Which stages run together, and what is computed again. As text it is
 /// `rows 2 of 1-4 by 8, 5-6 by pixel, 7-9 with merge open unroll for cpu recompute a b`.
 #[derive(Clone, Debug, PartialEq, Eq)]

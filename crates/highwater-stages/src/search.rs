@@ -210,7 +210,7 @@ fn rank(point: &Point) -> u128 {
 }
 
 /// The least schedule of `prepared`. One that needs over `rival` bytes need not be the least.
-fn along_best_dimension(
+pub fn along_best_dimension(
     prepared: &Kernel,
     like: &Schedule,
     rival: Option<u128>,

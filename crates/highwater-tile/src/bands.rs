@@ -1,8 +1,8 @@
 //! Chooses the dimensions of time that are tiled.
 
-use highwater_math::{Affine, Interval};
+use highwater_math::{Affine, Interval, Var};
 use highwater_model::{Budget, Fallback, Kernel, Refusal, Setting, VariableId};
-use highwater_polyhedral::{Context, Scheduler, Set};
+use highwater_polyhedral::{Context, Function, Scheduler, Set};
 use highwater_reorder::{Program, Sizes, Timing, for_most_sizes_within, notation};
 
 use crate::accumulators::{Promoted, promote};
@@ -24,9 +24,21 @@ pub struct Band<'c> {
     pub depth: usize,
     /// How many of its first dimensions always have the size 1.
     pub outer: usize,
+    /// The first of those are the kernel's sizes that stay names. To a tile they are further origins.
+    pub named: Vec<NamedSize>,
     pub items: Vec<Item<'c>>,
     /// The times of each dimension.
     pub ranges: Vec<Interval>,
+}
+
+/// A size of the kernel that has a range in the place of a value.
+#[derive(Clone, Copy)]
+pub struct NamedSize {
+    pub least: i128,
+    pub most: i128,
+    pub typical: i128,
+    /// Whether a buffer's extents are formulas in it, and do not provide for its maximum.
+    pub is_in_formulas: bool,
 }
 
 /// Some runs of one statement.
@@ -56,6 +68,40 @@ impl<'c> Band<'c> {
         with_outer(self.outer, &sizes[..self.tiled()])
     }
 
+    /// Puts the parameters of `program` before its dimensions.
+    fn name_sizes(&mut self, program: &Program<'c>) {
+        let kernel = program.kernel();
+        for (at, &size) in program.parameters().iter().enumerate() {
+            let Some(range) = kernel[size].range else { continue };
+            self.items.iter_mut().for_each(|item| item.band.time.insert(at, Affine::var(Var(at))));
+            self.ranges.insert(at, range.interval());
+            self.named.push(NamedSize {
+                least: range.least,
+                most: range.most,
+                typical: range.typical,
+                is_in_formulas: kernel[size].compile_time || !range.has_maximum,
+            });
+            (self.depth, self.outer) = (self.depth + 1, self.outer + 1);
+        }
+    }
+
+    /// What no time of `dimension` is above or, if `sign` is -1, below, in terms of the parameters.
+    pub fn end(
+        &self,
+        program: &Program<'c>,
+        dimension: usize,
+        sign: i128,
+    ) -> Result<Affine, Refusal> {
+        let (first, context) = (self.named.len(), program.context());
+        let mut times = Set::empty(context, first + 1);
+        for Item { runs, band, .. } in &self.items {
+            let forms = [&band.time[..first], &band.time[dimension..=dimension]].concat();
+            times =
+                times.union(&runs.image(&Function::new(context, runs.dimensions(), &forms)?)?)?;
+        }
+        Ok(extreme(program, &times, &Affine::var(Var(first)), sign)?)
+    }
+
     fn new(
         program: &Program<'c>,
         (outer, depth): (usize, usize),
@@ -73,10 +119,24 @@ impl<'c> Band<'c> {
         Ok(Self {
             depth,
             outer,
+            named: Vec::new(),
             items,
             ranges: ranges.into_iter().map(|range| range.unwrap_or(Interval::new(0, 0))).collect(),
         })
     }
+}
+
+/// The greatest of `time` over `points` or, if `sign` is -1, the least. With parameters it is a bound.
+fn extreme(
+    program: &Program<'_>,
+    points: &Set<'_>,
+    time: &Affine,
+    sign: i128,
+) -> highwater_polyhedral::Result<Affine> {
+    Ok(points
+        .upper_bound(&time.times(sign)?, &program.typical_sizes())?
+        .unwrap_or_default()
+        .times(sign)?)
 }
 
 /// `sizes` after a 1 for each of the `outer` dimensions.
@@ -98,13 +158,14 @@ pub fn find<'c>(
         .about(Setting::Streams));
     }
     let program = movable(context, kernel)?;
-    let banded = match &options.schedule {
+    let mut banded = match &options.schedule {
         Some(text) => given(program, text, options)?,
         None => automatic(program, kernel, options)?,
     };
     if banded.bands.iter().all(|band| band.depth == 0 || band.items.is_empty()) {
         return Err(unsupported("the kernel has no loop to tile", kernel.span));
     }
+    banded.bands.iter_mut().for_each(|band| band.name_sizes(&banded.program));
     Ok(banded)
 }
 
@@ -247,10 +308,9 @@ fn sunk_bands<'c>(
             timing.time =
                 timing.time.iter().skip(1).step_by(2).take(depth.min(most)).cloned().collect();
             for level in depth..most {
-                let range =
-                    statement(deepest_leaf).domain.range(&deepest_leaf.time[2 * level + 1])?;
-                let end = range.and_then(|range| if is_before { range.low } else { range.high });
-                timing.time.push(Affine::constant(end.unwrap_or(0)));
+                let (runs, time) =
+                    (&statement(deepest_leaf).domain, &deepest_leaf.time[2 * level + 1]);
+                timing.time.push(extreme(program, runs, time, if is_before { -1 } else { 1 })?);
             }
         }
         let depth = deepest(program, &sunk, most, options)?;
@@ -304,11 +364,15 @@ fn accumulating<'c>(
 
 /// The dimensions that are not tiled, by the depth of their statements. Deep statements run most
 /// often, so theirs count first.
-fn untiled(bands: &[Band<'_>], options: &Options) -> [usize; MAX_DIMENSIONS + 1] {
+fn untiled(
+    Banded { bands, program, .. }: &Banded<'_>,
+    options: &Options,
+) -> [usize; MAX_DIMENSIONS + 1] {
     let mut missing = [0; MAX_DIMENSIONS + 1];
     for band in bands {
         for item in &band.items {
-            let depth = item.runs.dimensions().min(options.dimensions.unwrap_or(MAX_DIMENSIONS));
+            let depth = (item.runs.dimensions() - program.parameters().len())
+                .min(options.dimensions.unwrap_or(MAX_DIMENSIONS));
             missing[MAX_DIMENSIONS - depth] += depth.saturating_sub(band.depth);
         }
     }
@@ -330,12 +394,11 @@ fn automatic<'c>(
         scratch: Vec::new(),
     };
     for form in forms {
-        let missing = untiled(&best.bands, options);
+        let missing = untiled(&best, options);
         if missing.iter().any(|&count| count > 0) {
             let found = form().inspect_err(|refusal| tracing::info!("no other band: {refusal}"));
             context.renew_work();
-            let better =
-                found.optional()?.flatten().filter(|it| untiled(&it.bands, options) < missing);
+            let better = found.optional()?.flatten().filter(|it| untiled(it, options) < missing);
             best = better.unwrap_or(best);
         }
     }

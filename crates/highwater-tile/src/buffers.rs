@@ -4,7 +4,7 @@ use highwater_mapping::moduli_by_axis;
 use highwater_math::{Affine, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{Refusal, VariableId};
-use highwater_polyhedral::Result;
+use highwater_polyhedral::{Result, Set};
 
 use crate::sets::{ArraySets, at_sizes, differences_between};
 use crate::{MAX_SIZE, Tiler, unsupported};
@@ -71,13 +71,21 @@ pub(crate) fn product(moduli: &[i128]) -> Result<u128> {
         .ok_or(highwater_math::Error::Overflow)?)
 }
 
-impl ArraySets<'_> {
+impl<'c> ArraySets<'c> {
     /// Lefebvre and Feautrier's moduli, which keep each row's elements in order for transfers.
     pub fn moduli(&self, sizes: &[i128]) -> Result<Vec<i128>> {
         if let Some((_, known)) =
             self.last_moduli.borrow().as_ref().filter(|(at, _)| *at == self.sizes(sizes))
         {
             return Ok(known.clone());
+        }
+        if !self.named.is_empty() {
+            let typical = Vec::from_iter(self.named.iter().map(|it| it.typical));
+            return self
+                .modulus_formulas(sizes)?
+                .iter()
+                .map(|it| Ok(it.evaluate(&typical)?))
+                .collect();
         }
         let rank = self.bounds.len();
         let mut moduli = vec![1; rank];
@@ -92,13 +100,64 @@ impl ArraySets<'_> {
         Ok(moduli)
     }
 
+    /// The same for all values of the kernel's sizes, in terms of those.
+    pub fn modulus_formulas(&self, sizes: &[i128]) -> Result<Vec<Affine>> {
+        let (rank, mut moduli) = (self.bounds.len(), Vec::new());
+        let mut left = Set::empty(self.loads.wanted.context(), self.depth + 2 * rank);
+        for resident in &self.residents {
+            let tiles = at_sizes(resident, &self.sizes(sizes), true)?.simplified()?;
+            left = left.union(&differences_between(&tiles, &tiles, rank)?)?;
+        }
+        let named = self.named.iter().enumerate().filter(|(_, it)| it.is_in_formulas);
+        let near = Vec::from_iter(named.map(|(at, it)| (Var(at), it.typical)));
+        for gap in (self.depth + rank..left.dimensions()).map(|at| Affine::var(Var(at))) {
+            // A side of a tile bounds most buffers, which is far quicker to see than a formula.
+            let greatest = left.maximum(&gap)?.unwrap_or(0);
+            let mut bound = Affine::constant(greatest);
+            if self.at_typical_sizes(&left)?.maximum(&gap)?.unwrap_or(0) < greatest {
+                let at_least_zero = left.union(
+                    &self.everywhere(left.dimensions())?.restrict(&Condition::Zero(gap.clone()))?,
+                )?;
+                bound = at_least_zero.upper_bound(&gap, &near)?.unwrap_or(bound);
+            }
+            moduli.push(bound.offset(1)?);
+            left = left.restrict(&Condition::Zero(gap))?;
+        }
+        Ok(moduli)
+    }
+
+    /// The points of so many dimensions that start with sizes of the kernel in their ranges.
+    fn everywhere(&self, dimensions: usize) -> Result<Set<'c>> {
+        let mut inside = Condition::TRUE;
+        for (at, size) in self.named.iter().enumerate() {
+            inside = inside.and(Condition::NonNegative(Affine::var(Var(at)).offset(-size.least)?));
+            inside = inside
+                .and(Condition::NonNegative(Affine::var(Var(at)).times(-1)?.offset(size.most)?));
+        }
+        Set::new(self.loads.wanted.context(), dimensions, &inside)
+    }
+
+    /// Those of `tiles` that start with the typical values of the kernel's sizes.
+    fn at_typical_sizes(&self, tiles: &Set<'c>) -> Result<Set<'c>> {
+        let gaps = self
+            .named
+            .iter()
+            .enumerate()
+            .map(|(at, it)| Ok(Condition::Zero(Affine::var(Var(at)).offset(-it.typical)?)));
+        tiles.restrict(&Condition::All(gaps.collect::<Result<_>>()?))
+    }
+
     /// The elements that all strips load, and those that they store.
     pub fn traffic(&self, sizes: &[i128]) -> Result<[u128; 2]> {
         let first_tile = Condition::Zero(Affine::var(Var(self.depth - 1)));
         let count = |side: usize| {
-            at_sizes(&self.strip_transfers[side], &self.sizes(sizes), true)?
-                .restrict(&first_tile)?
-                .size()
+            self.at_typical_sizes(&at_sizes(
+                &self.strip_transfers[side],
+                &self.sizes(sizes),
+                true,
+            )?)?
+            .restrict(&first_tile)?
+            .size()
         };
         Ok([count(0)?, count(1)?])
     }

@@ -122,6 +122,6 @@ impl Band<'_> {
             items.push(Item { runs: runs.clone(), band: timing, order: order.clone() });
         }
         let ranges = ranges.into_iter().map(|range| range.unwrap_or(Interval::new(0, 0))).collect();
-        Ok(Self { items, ranges, ..*self })
+        Ok(Self { items, ranges, named: self.named.clone(), ..*self })
     }
 }

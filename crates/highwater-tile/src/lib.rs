@@ -93,7 +93,8 @@ pub struct Tiler<'c> {
 }
 
 impl<'c> Tiler<'c> {
-    /// Refuses a tiling that would break a dependence, with that dependence.
+    /// Refuses a tiling that would break a dependence, with that dependence. A size of `kernel` may
+    /// have a [range](highwater_model::Size::range) in the place of a value; figures are then for its typical one.
     pub fn new(context: &'c Context, kernel: &Kernel, options: &Options) -> Result<Self, Refusal> {
         if options.dimensions.is_some_and(|count| !(1..=MAX_DIMENSIONS).contains(&count)) {
             return Err(unsupported(
@@ -101,8 +102,20 @@ impl<'c> Tiler<'c> {
                 kernel.span,
             ));
         }
-        if let Some(size) = kernel.sizes.iter().find(|size| size.value.is_none()) {
+        if let Some(size) =
+            kernel.sizes.iter().find(|size| size.value.is_none() && size.range.is_none())
+        {
             return Err(Refusal::missing_size(size));
+        }
+        let has_names = kernel.sizes.iter().any(|size| size.value.is_none());
+        if has_names
+            && (options.only_sizes.is_none()
+                || options.processes
+                || options.parallel
+                || options.burst_cost > 0)
+        {
+            let message = "for a range of sizes, a tile's sides are numbers, and it has no processes, threads or bursts";
+            return Err(unsupported(message, kernel.span));
         }
         if options.processes && (options.double_buffer || options.parallel) {
             return Err(unsupported(
@@ -110,7 +123,8 @@ impl<'c> Tiler<'c> {
                 kernel.span,
             ));
         }
-        let (kernel, shapes) = Shapes::recover(kernel);
+        let (kernel, shapes) =
+            if has_names { (kernel.clone(), Shapes::default()) } else { Shapes::recover(kernel) };
         let Banded { program, bands, scratch } = bands::find(context, &kernel, options)?;
         let arrays = bands.iter().map(|band| sets::of_band(&program, band, &scratch, options));
         let arrays = arrays.collect::<Result<_, _>>()?;
@@ -132,7 +146,7 @@ impl<'c> Tiler<'c> {
     /// Whether some band lies inside loops that are not tiled, so that each of their iterations
     /// transfers its data anew.
     pub fn has_outer_loops(&self) -> bool {
-        self.bands.iter().any(|band| band.outer > 0)
+        self.bands.iter().any(|band| band.outer > band.named.len())
     }
 
     /// The kernel that the buffers' variables belong to.
@@ -142,8 +156,13 @@ impl<'c> Tiler<'c> {
 
     /// For each statement of a band, its name and the times that are tiled, in isl's notation.
     pub fn bands(&self) -> Vec<String> {
-        let items = self.bands.iter().filter(|band| band.depth > 0).flat_map(|band| &band.items);
-        items.map(|item| highwater_reorder::notation::timing(&self.program, &item.band)).collect()
+        let items = self.bands.iter().filter(|band| band.tiled() > 0).flat_map(|band| &band.items);
+        let text = |item: &bands::Item<'_>| {
+            let mut timing = item.band.clone();
+            timing.time.drain(..self.program.parameters().len());
+            highwater_reorder::notation::timing(&self.program, &timing)
+        };
+        items.map(text).collect()
     }
 
     /// What has a buffer, in the kernel's order.

@@ -12,7 +12,7 @@ use highwater_model::{ExprKind, Fallback, Refusal, VariableId};
 use highwater_polyhedral::{Dimensions, Function, Map, Result, Set};
 use highwater_reorder::{Program, Reference};
 
-use crate::bands::{Band, Item, with_outer};
+use crate::bands::{Band, Item, NamedSize, with_outer};
 use crate::buffers::product;
 use crate::differences::Differences;
 use crate::{Options, unsupported, windows};
@@ -32,6 +32,7 @@ pub struct ArraySets<'c> {
     /// As in its [`Band`].
     pub depth: usize,
     pub outer: usize,
+    pub named: Vec<NamedSize>,
     /// The box that holds every element that the band touches.
     pub bounds: Vec<Interval>,
     pub loads: Remainder<'c>,
@@ -128,7 +129,7 @@ pub fn of_band<'c>(
     }
     let mut all = Vec::new();
     for (id, variable) in kernel.each_variable().filter(|(id, variable)| {
-        band.depth > 0 && !variable.extents.is_empty() && !private.contains(id)
+        band.tiled() > 0 && !variable.extents.is_empty() && !private.contains(id)
     }) {
         // Each access to it is an effect, so it stays where it is.
         if variable.is_volatile() {
@@ -302,6 +303,7 @@ impl<'c> Array<'_, 'c> {
             members: Condition::TRUE,
             depth,
             outer: self.band.outer,
+            named: self.band.named.clone(),
             bounds: bounds.into_iter().map(|side| side.unwrap_or(Interval::new(0, 0))).collect(),
             loads,
             stores,
@@ -378,6 +380,7 @@ impl<'c> ArraySets<'c> {
         Ok(Self {
             window,
             bounds: self.bounds.clone(),
+            named: self.named.clone(),
             loads: moved(&self.loads)?,
             stores: moved(&self.stores)?,
             strip_transfers: [inside(&self.strip_transfers[0])?, inside(&self.strip_transfers[1])?],

@@ -69,7 +69,7 @@ pub fn references(
 /// are none unless its references fall into several groups.
 pub fn divide(program: &Program<'_>, band: &Band<'_>, array: VariableId) -> Result<Vec<Condition>> {
     let mut groups: Vec<Group> = Vec::new();
-    for item in &band.items {
+    for item in band.items.iter().filter(|_| band.named.is_empty()) {
         let statement = &program.statements()[item.band.statement];
         let Some(all) = references(program.kernel(), statement, array) else {
             return Ok(Vec::new());

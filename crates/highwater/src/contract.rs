@@ -12,6 +12,7 @@ use crate::figures::Exactness;
 use crate::map::in_rows;
 use crate::rewrite::{Finishing, Output, Rewrite, Target};
 use crate::stages::{Subject, with_raster_buffers};
+use crate::symbolic::Validity;
 use crate::threads::both;
 use crate::{Outcome, Source};
 
@@ -28,6 +29,8 @@ pub struct Options {
     pub output: Output,
     /// The machine that the code is to suit. Each stage then keeps whole arrays, which share an arena.
     pub target: Option<Target>,
+    /// The sizes that stay names, so that the C holds for a range of each.
+    pub symbolic: Vec<String>,
 }
 
 /// The result of `contract`.
@@ -57,6 +60,9 @@ pub struct Contraction {
     pub temporaries: Vec<Temporary>,
     /// The size of each block of shared memory, in bytes.
     pub arenas: Vec<i128>,
+    /// The sizes for which it holds, if they stay names.
+    #[serde(flatten)]
+    pub validity: Option<Validity>,
 }
 
 /// One variable of a contraction.
@@ -71,6 +77,9 @@ pub struct Temporary {
     pub peak_elements: Option<u128>,
     /// The elements that it has room for now.
     pub cells: u128,
+    /// The same as a C expression, if sizes stay names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub formula: Option<String>,
     /// The family of its mapping, if it is folded by itself.
     pub model: Option<&'static str>,
     /// The position of its arena, if it shares memory.
@@ -106,6 +115,12 @@ pub fn contract(
     options: &Options,
     budget: &Budget,
 ) -> crate::Result<Outcome<Contracted>> {
+    let names = source.named_sizes(&options.symbolic);
+    if !names.is_empty() {
+        return source.run_for_ranges(&names, budget, |input, family| {
+            family.contract(input, options, budget)
+        });
+    }
     source.for_rewriting().run_as_read(&[], budget, |input| {
         if let Some(target) = options.target {
             let goal = Goal::from(target);
@@ -186,6 +201,7 @@ impl Folded {
             bytes_after: plan.bytes_after,
             arenas: plan.arenas.iter().map(|arena| arena.bytes).collect(),
             temporaries,
+            validity: None,
         };
         let unshared = plan
             .unshared
@@ -217,6 +233,7 @@ impl Temporary {
             declared_elements,
             peak_elements: None,
             cells: folded.declared_elements(variable).unwrap_or(0),
+            formula: None,
             model: is_folded.then_some("ring"),
             arena,
             inside: input.map(|input| folded[input].name.clone()),
@@ -228,6 +245,33 @@ impl Temporary {
             element_bytes: folded[variable].ty.bytes(),
             peak_precision: Exactness::UpperBound,
             rows: rows.map(|rows| crate::units::counted(rows, "row")).unwrap_or_default(),
+        }
+    }
+
+    /// A variable of `instance`, which has the typical values of the sizes that stay names.
+    pub(crate) fn for_ranges(
+        instance: &Kernel,
+        planned: &highwater_mapping::SymbolicTemporary,
+        storage: Option<&Storage>,
+    ) -> Self {
+        let (variable, live) =
+            (planned.variable, storage.map(|it| &it.variables[planned.variable.0]));
+        Self {
+            peak_elements: live.map(|live| live.peak),
+            cells: planned.cells,
+            formula: Some(crate::map::formula(instance, planned.formula.clone().into_expr())),
+            model: planned.model.map(Model::name),
+            arena: planned.arena,
+            offset_bytes: planned.arena.map(|_| 0),
+            obstacle: planned.obstacle.clone(),
+            is_moved: planned.model.is_some(),
+            peak_precision: Exactness::of(live.is_some_and(|live| live.precision.is_exact())),
+            ..Self::on_rows(
+                instance,
+                variable,
+                instance.declared_elements(variable).unwrap_or(planned.cells),
+                None,
+            )
         }
     }
 
@@ -245,6 +289,7 @@ impl Temporary {
             declared_elements: planned.declared,
             peak_elements: live.map(|live| live.peak),
             cells,
+            formula: None,
             model: home.and_then(|home| home.model).map(Model::name),
             arena,
             inside: None,

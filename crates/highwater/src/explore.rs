@@ -41,6 +41,8 @@ pub struct Options {
     pub max_block_rams: Option<u128>,
     /// The bits in a word of a block RAM, and its words. With none, it has 18 Kib in any usual shape.
     pub block_shape: Option<(u128, u128)>,
+    /// The sizes that stay names, so that the C holds for a range of each. The result is folded.
+    pub symbolic: Vec<String>,
 }
 
 /// The result of `explore`.
@@ -152,6 +154,12 @@ pub fn explore(
 ) -> crate::Result<Outcome<Explored>> {
     let Options { limits, target, recompute, max_bytes, .. } = options;
     let budget = &budget.scaled(limits.candidates as u64, Limits::default().candidates as u64);
+    let names = source.named_sizes(&options.symbolic);
+    if !names.is_empty() {
+        return source.run_for_ranges(&names, budget, |input, family| {
+            family.explore(input, options, budget)
+        });
+    }
     source.for_rewriting().run_as_read(&[], budget, |input| {
         let rasters = input.rasters.clone();
         let trades = recompute.is_some_and(|it| it > 1.0);
@@ -237,6 +245,30 @@ fn least_of_both(
 }
 
 impl Explored {
+    /// An order that does no work twice, and is the only point of its front.
+    pub(crate) fn of_order(reordered: Reordered, steps: Vec<String>, stop: Stop) -> Self {
+        Self {
+            front: vec![Point {
+                owned_bytes: reordered.after.owned_bytes,
+                work_factor: 1.0,
+                steps: steps.clone(),
+            }],
+            reordered,
+            steps,
+            groups: Vec::new(),
+            cpu_bytes: None,
+            work_factor: 1.0,
+            block_rams: None,
+            fifos: Vec::new(),
+            fits: None,
+            sequential: None,
+            orders_tried: 0,
+            complete: matches!(stop, Stop::NothingToSave | Stop::NoBetterStep),
+            stop,
+            blocked_by: Vec::new(),
+        }
+    }
+
     fn new(
         found: Found,
         front: Vec<Point>,
@@ -255,20 +287,11 @@ impl Explored {
             finishing.contract = Some(Default::default());
         }
         let with = |reordered, stop| Self {
-            reordered,
-            steps,
-            groups: Vec::new(),
-            cpu_bytes: None,
             work_factor,
             block_rams,
-            fifos: Vec::new(),
             front,
             fits,
-            sequential: None,
-            orders_tried: 0,
-            complete: matches!(stop, Stop::NothingToSave | Stop::NoBetterStep),
-            stop,
-            blocked_by: Vec::new(),
+            ..Self::of_order(reordered, steps, stop)
         };
         Ok(match found {
             Found::Rows(rows, given) => {

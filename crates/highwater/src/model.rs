@@ -1,10 +1,13 @@
 //! A kernel's loops, statements, accesses and dependences.
 
+mod lattices;
+
 use std::collections::BTreeMap;
 
 use highwater_model::{Budget, Expr, ExprKind, Kernel, Refusal};
 use highwater_polyhedral::Context;
 use highwater_reorder::{Instruction, Program, Sizes, notation};
+pub use lattices::Lattice;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -24,6 +27,9 @@ pub struct Description {
     pub dependences: Vec<Dependence>,
     /// The same as sets.
     pub isl: Relations,
+    /// The disjoint lattices of the arrays that they are asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lattices: Vec<Lattice>,
     /// The version of `program`.
     pub format: u32,
     /// The whole model, from which other commands read the kernel back.
@@ -115,14 +121,49 @@ pub struct Relations {
 /// Describes an affine kernel. Both its JSON and its [notation](Description::notation) are files
 /// that a [`Source`] can read.
 pub fn model(source: &Source, budget: &Budget) -> crate::Result<Outcome<Description>> {
-    source
-        .for_rewriting()
-        .run(&[], budget, |input| describe(&input.kernel, &budget.for_stage("finding dependences")))
+    model_with(source, &Options::default(), budget)
 }
 
-fn describe(kernel: &Kernel, budget: &Budget) -> Result<Description, Refusal> {
+/// The options of [`model_with`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The sizes that stay names, as the parameters of the sets.
+    pub symbolic: Vec<String>,
+    /// The arrays whose disjoint lattices are wanted.
+    pub lattices: Vec<String>,
+}
+
+/// As [`model()`].
+pub fn model_with(
+    source: &Source,
+    options: &Options,
+    budget: &Budget,
+) -> crate::Result<Outcome<Description>> {
+    let (names, part) =
+        (source.named_sizes(&options.symbolic), &budget.for_stage("finding dependences"));
+    if names.is_empty() {
+        return source
+            .for_rewriting()
+            .run(&[], budget, |input| describe(&input.kernel, options, part));
+    }
+    source.for_rewriting().run_unsettled(&names, budget, |input| {
+        let mut kernel = input.kernel.clone();
+        source.give_ranges(&mut kernel, &names)?;
+        kernel.recover_symbolic_rows();
+        highwater_measure::statics::settle(&mut kernel, budget)?;
+        describe(&kernel, options, part)
+    })
+}
+
+fn describe(kernel: &Kernel, options: &Options, budget: &Budget) -> Result<Description, Refusal> {
     let context = Context::within(budget)?;
     let program = Program::new(&context, kernel, Sizes::Values)?;
+    if let Some(size) =
+        kernel.sizes.iter().find(|size| size.value.is_none() && size.range.is_none())
+    {
+        return Err(Refusal::missing_size(size));
+    }
     let (relations, instructions) = (notation::relations(&program)?, program.statements());
     let loops = program.loops()?.into_iter().map(|info| Loop {
         name: info.name,
@@ -141,10 +182,12 @@ fn describe(kernel: &Kernel, budget: &Budget) -> Result<Description, Refusal> {
             .iter()
             .map(|&id| program.kernel()[id].name.clone())
             .collect(),
-        runs: instruction.domain.size().ok(),
+        runs: program.parameters().is_empty().then(|| instruction.domain.size().ok()).flatten(),
     });
-    let unions =
-        relations.unions.iter().map(|(name, parts)| (*name, format!("{{ {} }}", parts.join("; "))));
+    let unions = relations
+        .unions
+        .iter()
+        .map(|(name, parts)| (*name, format!("{}{{ {} }}", relations.head, parts.join("; "))));
     Ok(Description {
         loops: loops.collect(),
         statements: statements.collect(),
@@ -154,6 +197,12 @@ fn describe(kernel: &Kernel, budget: &Budget) -> Result<Description, Refusal> {
             .collect(),
         dependences: dependences(&program)?,
         isl: Relations { arrays: relations.arrays.clone(), unions: unions.collect() },
+        lattices: options
+            .lattices
+            .iter()
+            .map(|name| lattices::of(kernel, name, &context))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat(),
         format: saved::FORMAT,
         program: kernel.clone(),
         notation: relations.to_string(),

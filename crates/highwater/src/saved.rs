@@ -44,7 +44,7 @@ pub fn is_model(path: &Path) -> bool {
 }
 
 /// The kernel in the file at `path`. The values of sizes leave `options` if they are used up, as
-/// they are by isl's notation, whose kernels have only constants.
+/// they are by isl's notation, whose kernels have constants for those.
 pub fn read(path: &Path, options: &mut Options) -> Result<Kernel> {
     if std::fs::metadata(path).is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(Error::unreadable(
@@ -68,7 +68,8 @@ pub fn read(path: &Path, options: &mut Options) -> Result<Kernel> {
 }
 
 fn from_notation(path: &Path, text: &str, options: &mut Options) -> Result<Kernel> {
-    highwater_reorder::notation::read(path, text, &std::mem::take(&mut options.params))
+    let values = std::mem::take(&mut options.params);
+    highwater_reorder::notation::read_symbolically(path, text, &values, &options.symbolic)
         .map_err(|refusal| Error::refused(refusal, vec![path.to_owned()]))
 }
 

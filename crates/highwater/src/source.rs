@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use highwater_model::{Budget, Diagnostic, Kernel, Refusal, VariableId};
 
 use crate::stages::with_raster_buffers;
+use crate::symbolic::Bound;
 use crate::threads::with_deep_stacks;
 use crate::{Error, Outcome, ReadOptions, Result, saved};
 
@@ -17,6 +18,8 @@ pub struct Source {
     pub options: ReadOptions,
     /// The arrays whose elements arrive or leave once each, in address order.
     pub rasters: Vec<String>,
+    /// Limits on sizes. `contract`, `explore`, `tile` and `model` keep each such size as a name.
+    pub bounds: Vec<Bound>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,8 +46,8 @@ impl Input {
 
 impl From<Kernel> for Source {
     fn from(kernel: Kernel) -> Self {
-        let (options, rasters) = Default::default();
-        Self { origin: Origin::Model(Box::new(kernel)), options, rasters }
+        let (options, rasters, bounds) = Default::default();
+        Self { origin: Origin::Model(Box::new(kernel)), options, rasters, bounds }
     }
 }
 
@@ -56,7 +59,7 @@ impl Source {
 
     /// The same, to be read with `options`.
     pub fn with_options(file: impl Into<PathBuf>, options: ReadOptions) -> Self {
-        Self { origin: Origin::File(file.into()), options, rasters: Vec::new() }
+        Self { origin: Origin::File(file.into()), options, rasters: Vec::new(), bounds: Vec::new() }
     }
 
     /// The same, to be read so that its kernel can be printed again.
@@ -99,8 +102,10 @@ impl Source {
     pub(crate) fn give_sizes(&self, kernel: &mut Kernel) {
         let given = self.read(&[]).map(|input| input.kernel.sizes).unwrap_or_default();
         for size in kernel.sizes.iter_mut().filter(|size| size.value.is_none()) {
-            size.value =
+            let read =
                 given.iter().find(|known| known.name == size.name).and_then(|known| known.value);
+            size.value =
+                read.or(self.options.params.iter().rfind(|it| it.0 == size.name).map(|it| it.1));
         }
     }
 
@@ -141,13 +146,28 @@ impl Source {
         budget: &Budget,
         task: impl FnOnce(&mut Input) -> std::result::Result<T, Refusal> + Send,
     ) -> Result<Outcome<T>> {
+        if let Some(Bound { name, .. }) = self.bounds.first() {
+            let message =
+                format!("`{name}` has a bound, which only contract, explore, tile and model take");
+            return Err(Error::plain(message));
+        }
+        self.run_unsettled(symbolic, budget, |input| {
+            highwater_measure::statics::settle(&mut input.kernel, budget).and_then(|()| task(input))
+        })
+    }
+
+    /// The same, for a `task` that also finds which private statics are temporaries.
+    pub(crate) fn run_unsettled<T: Send>(
+        &self,
+        symbolic: &[String],
+        budget: &Budget,
+        task: impl FnOnce(&mut Input) -> std::result::Result<T, Refusal> + Send,
+    ) -> Result<Outcome<T>> {
         with_deep_stacks(|| {
             let mut input = self.read(symbolic)?;
             input.rasters = self.find_rasters(symbolic)?;
             input.rasters.iter().for_each(|&id| input.kernel[id].streamed = false);
-            match highwater_measure::statics::settle(&mut input.kernel, budget)
-                .and_then(|()| task(&mut input))
-            {
+            match task(&mut input) {
                 Ok(result) => Ok(Outcome::new(input, result, budget)),
                 Err(refusal) => Err(Error {
                     warnings: input.warnings,

@@ -109,6 +109,7 @@ impl Rows {
         let temporaries: Vec<_> = folded.each_variable().filter(is_owned).map(describe).collect();
         Contraction {
             bytes_before: 0,
+            validity: None,
             bytes_after: *bytes,
             temporaries,
             arenas: arenas.iter().map(|&bytes| bytes as i128).collect(),
@@ -195,7 +196,7 @@ impl Rows {
 }
 
 /// The figures of `kernel` if they come quickly. Otherwise what `stored` has room for bounds them.
-fn figures(
+pub(crate) fn figures(
     kernel: &Kernel,
     stored: &Kernel,
     owned_bytes: u128,

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::map::{formula, with_extremes};
 use crate::plot::svg::{Series, lines};
 use crate::rewrite::{Output, Rewrite};
+use crate::symbolic::{Family, Validity};
 use crate::units::bytes;
 use crate::{Outcome, Plot, Source};
 
@@ -35,6 +36,8 @@ pub struct Options {
     pub parallel: bool,
     /// What it costs to start a transfer, in elements. A search then tries other shapes of tile too.
     pub burst_cost: Option<u64>,
+    /// The kernel's sizes that stay names, so that the C holds for a range of each.
+    pub symbolic: Vec<String>,
     /// The texts to make, if the buffers fit.
     pub output: Output,
 }
@@ -97,6 +100,9 @@ pub struct Tiled {
     /// Whether a search for the sizes ended before any limit, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<bool>,
+    /// The kernel's sizes for which it holds, if they stay names.
+    #[serde(flatten)]
+    pub validity: Option<Validity>,
     /// The tiled kernel, if a text is asked for and the buffers fit.
     #[serde(flatten)]
     pub rewrite: Option<Rewrite>,
@@ -136,18 +142,41 @@ pub struct Point {
 
 /// Tiles the loops, sizes the local buffers, counts the traffic, and writes the transfers.
 pub fn tile(source: &Source, options: &Options, budget: &Budget) -> crate::Result<Outcome<Tiled>> {
+    let (names, part) = (source.named_sizes(&options.symbolic), &budget.for_stage("tiling"));
+    if !names.is_empty() {
+        return source.run_for_ranges(&names, budget, |input, family| {
+            let mut options = options.clone();
+            if options.sizes.is_empty() {
+                let choosing = Options { output: Output::default(), ..options.clone() };
+                let chosen =
+                    find_tiles(&family.instance(&family.kernel), &choosing, None, part)?.0.sizes;
+                options.sizes = chosen
+                    .iter()
+                    .filter_map(|it| {
+                        if let Amount::Number(size) = it { Some(size.to_string()) } else { None }
+                    })
+                    .collect();
+            }
+            let (mut tiled, kernel) = find_tiles(&family.kernel, &options, Some(family), part)?;
+            tiled.rewrite =
+                kernel.map(|kernel| family.write(input, kernel, options.output)).transpose()?;
+            Ok(tiled)
+        });
+    }
     source.for_rewriting().run(&[], budget, |input| {
-        let (mut tiled, kernel) = find_tiles(&input.kernel, options, &budget.for_stage("tiling"))?;
+        let (mut tiled, kernel) = find_tiles(&input.kernel, options, None, part)?;
         tiled.rewrite =
             kernel.map(|kernel| Rewrite::new(input, kernel, options.output)).transpose()?;
         Ok(tiled)
     })
 }
 
-/// The result, and the rewritten kernel if that is wanted and fits.
+/// The result, and the rewritten kernel if that is wanted and fits. `family` is that of `kernel`,
+/// if its sizes stay names.
 fn find_tiles(
     kernel: &Kernel,
     options: &Options,
+    family: Option<&Family>,
     budget: &Budget,
 ) -> Result<(Tiled, Option<Kernel>), Refusal> {
     let Options { sizes, capacity, output, .. } = options;
@@ -207,6 +236,9 @@ fn find_tiles(
     let tiled = Tiled {
         trade_off: trade_off.into_iter().map(point).collect(),
         complete,
+        validity: family
+            .map(|it| tiler.bytes_formula(&tiling.sizes).map(|bytes| it.validity(&bytes)))
+            .transpose()?,
         bursts: options.burst_cost.map(|_| tiler.bursts(&tiling.sizes)).transpose()?,
         ..Tiled::concrete(&tiler, &tiling, options).with_threads(&tiler, options)?
     };
@@ -279,6 +311,7 @@ impl Tiled {
             blocks: None,
             trade_off: Vec::new(),
             complete: None,
+            validity: None,
             rewrite: None,
         }
     }

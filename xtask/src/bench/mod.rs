@@ -130,19 +130,23 @@ fn table(rows: &[Row]) -> Table {
 
 fn summary(rows: &[Row]) -> String {
     let total = |time: fn(&Row) -> Duration| rows.iter().map(time).sum::<Duration>().as_secs_f64();
-    let peer = total(|row| row.peer.time);
-    let compared = |name: &str, time: fn(&Row) -> Duration| {
-        let logs = rows.iter().map(|row| row.peer.time.div_duration_f64(time(row)).ln());
-        let (own, mean) = (total(time), (logs.sum::<f64>() / rows.len() as f64).exp());
+    let (peer, computing) = (total(|row| row.peer.time), total(|row| row.peer.computing));
+    let compared = |name: &str, time: fn(&Row) -> Duration, of_peer: fn(&Row) -> Duration| {
+        let logs = rows.iter().map(|row| of_peer(row).div_duration_f64(time(row)).ln());
+        let (own, mean, peer) =
+            (total(time), (logs.sum::<f64>() / rows.len() as f64).exp(), total(of_peer));
         let ratio = peer / own;
         format!(
             "{name}: {own:.2} s, {ratio:.1} times faster in total, {mean:.1} in the geometric mean"
         )
     };
     let mut lines = vec![
-        format!("barvinok: {peer:.2} s for {} kernels", rows.len()),
-        compared("whole processes", |row| row.process),
-        compared("analysis alone", |row| row.analysis),
+        format!(
+            "barvinok: {peer:.2} s for {} kernels, of which {computing:.2} s compute",
+            rows.len()
+        ),
+        compared("whole processes", |row| row.process, |row| row.peer.time),
+        compared("analysis alone", |row| row.analysis, |row| row.peer.computing),
     ];
     let (operations, times): (Vec<f64>, Vec<Duration>) =
         rows.iter().filter_map(|row| row.replay).unzip();

@@ -14,18 +14,40 @@ use highwater_model::Kernel;
 use highwater_model::affine::{AffineKernel, Condition, Node, Operation};
 use highwater_model::skeleton::AccessKind;
 
+const QUESTION: &str = "Flow := (last Write before Read under Schedule)[0];
+Last := lexmax (Flow . Schedule);
+Live := (Moments >>= (Schedule * (dom Last))) * (Moments << Last);
+ub (card Live);
+";
+
 /// What the peer answered.
 pub struct Answer {
     /// Its whole process.
     pub time: Duration,
+    /// The same without its start-up and its reading of the sets.
+    pub computing: Duration,
     /// Its bound on the peak, as it prints it.
     pub bound: String,
 }
 
 /// Runs `$ISCC`, or else `iscc` from the path, on `kernel`.
 pub fn time(kernel: &Kernel) -> Result<Answer> {
+    let sets = Script::new(kernel)?.text();
+    let quickest = |script: &str| {
+        let mut best = run(script)?;
+        for _ in (0..4).take_while(|_| best.0 < Duration::from_millis(500)).collect::<Vec<_>>() {
+            best = best.min(run(script)?);
+        }
+        anyhow::Ok(best)
+    };
+    let ((time, bound), (idle, _)) = (quickest(&format!("{sets}{QUESTION}"))?, quickest(&sets)?);
+    Ok(Answer { time, computing: time.saturating_sub(idle), bound })
+}
+
+/// The time of one process, and the bound that it prints.
+fn run(text: &str) -> Result<(Duration, String)> {
     let mut script = tempfile::NamedTempFile::new()?;
-    script.write_all(Script::new(kernel)?.text().as_bytes())?;
+    script.write_all(text.as_bytes())?;
     let program = std::env::var_os("ISCC").map_or("iscc".into(), PathBuf::from);
     let start = Instant::now();
     let output =
@@ -37,7 +59,7 @@ pub fn time(kernel: &Kernel) -> Result<Answer> {
         (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     ensure!(output.status.success() && errors.is_empty(), "iscc failed: {errors}");
     let bound = printed.split_once("max(").and_then(|(_, rest)| rest.split_once(')'));
-    Ok(Answer { time, bound: bound.map_or("0", |(bound, _)| bound).to_owned() })
+    Ok((time, bound.map_or("0", |(bound, _)| bound).to_owned()))
 }
 
 #[derive(Default)]
@@ -151,11 +173,7 @@ impl Script {
         };
         format!(
             "Moments := {};\nSchedule := Moments + {};\nWrite := {};\n\
-             Read := {} + ({} ->* (Write (dom Moments + dom {})));\n\
-             Flow := (last Write before Read under Schedule)[0];\n\
-             Last := lexmax (Flow . Schedule);\n\
-             Live := (Moments >>= (Schedule * (dom Last))) * (Moments << Last);\n\
-             ub (card Live);\n",
+             Read := {} + ({} ->* (Write (dom Moments + dom {})));\n",
             schedule(&self.moments),
             schedule(&self.boundary),
             relation(&self.writes),

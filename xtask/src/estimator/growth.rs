@@ -1,15 +1,28 @@
 //! How the time grows with the number of segments in a pattern.
 
 use anyhow::{Result, ensure};
-use highwater_estimate::{Options, Pattern, Read, Segment, Shape, Template};
+use highwater_estimate::{Holes, Options, Pattern, Read, Segment, Shape, Template};
 use highwater_model::{BinaryOp, Builder, Expr, Kernel, Scope, Type};
 
 use super::{microseconds, table};
 
 const DISTANCE: i64 = 20;
 
+/// The length of the longest segment.
+const LONGEST: u64 = 7;
+
 pub fn report() -> Result<String> {
-    let mut table = table(&["segments", "from a model, µs", "each", "from patterns, µs", "each"]);
+    let mut table = table(&[
+        "segments",
+        "from a model, µs",
+        "each",
+        "filled, µs",
+        "from patterns, µs",
+        "each",
+        "filled, µs",
+        "peak",
+        "filled",
+    ]);
     for count in [10, 100, 1_000, 10_000] {
         // The squares modulo a prime give lengths from 1 to 7 that show no short period.
         let lengths: Vec<i64> = (0..count).map(|index| index * index % 10_007 % 7 + 1).collect();
@@ -19,12 +32,25 @@ pub fn report() -> Result<String> {
         let is_right =
             storage.is_exact() && storage.elements.value == template.peak(&options)?.elements;
         ensure!(is_right, "the two entries disagree on {count} segments");
-        let times = [
-            microseconds(|| highwater_estimate::analyze(&kernel)),
-            microseconds(|| template.peak(&options)),
+        let filling = Options::with_holes(Holes::FillBelow(LONGEST + 1));
+        let filled = [
+            highwater_estimate::analyze_with(&kernel, &filling)?.storage.elements.value,
+            template.peak(&filling)?.elements,
         ];
-        let cells = times.map(|time| [format!("{time:.0}"), format!("{:.2}", time / count as f64)]);
-        table.add_row([count.to_string()].into_iter().chain(cells.concat()));
+        ensure!(
+            filled.iter().all(|&it| it >= storage.elements.value),
+            "filling has lowered the peak"
+        );
+        let times = [
+            [&options, &filling]
+                .map(|it| microseconds(|| highwater_estimate::analyze_with(&kernel, it))),
+            [&options, &filling].map(|it| microseconds(|| template.peak(it))),
+        ];
+        let cells = times.map(|[time, filled]| {
+            [format!("{time:.0}"), format!("{:.2}", time / count as f64), format!("{filled:.0}")]
+        });
+        let peaks = [storage.elements.value, filled[1]].map(|peak| peak.to_string());
+        table.add_row([count.to_string()].into_iter().chain(cells.concat()).chain(peaks));
     }
     Ok(table.to_string())
 }

@@ -21,7 +21,7 @@ pub fn report(fixtures: &[Fixture], with_peer: bool) -> Result<String> {
             |(time, is_exact)| format!("{time:.1}{}", if is_exact { "" } else { " (a bound)" });
         let mut row = [&[fixture.name()][..], &times.map(cell)].concat();
         if with_peer {
-            let peer = peer::time(&kernel)?.time.as_secs_f64() * 1e6;
+            let peer = peer::time(&kernel)?.computing.as_secs_f64() * 1e6;
             row.extend([peer, peer / times[0].0].map(|figure| format!("{figure:.0}")));
             logs.push((peer / times[0].0).ln());
         }

@@ -167,9 +167,18 @@ impl Blocking<'_, '_> {
         tilings
     }
 
-    /// The tiling of the nest of `busiest` by the bank of `access`, whose outermost loop counts banks.
-    pub fn by_bank_of(&self, busiest: usize, access: &Access) -> Option<Step> {
-        self.by_loops(busiest, &[&self.crossing(access, 0)?], 0)
+    /// The tiling of the nest of `busiest` by the bank of `access`. Its outermost loop counts banks,
+    /// unless one over the values of `around` comes first, which are below its bound.
+    pub fn by_bank_of(
+        &self,
+        busiest: usize,
+        access: &Access,
+        around: Option<(Affine, i128)>,
+    ) -> Option<Step> {
+        let around =
+            around.map(|(form, bound)| Crossing { form, size: 1, last: bound - 1, axis: 0 });
+        let banks = self.crossing(access, 0)?;
+        self.by_loops(busiest, &Vec::from_iter(around.iter().chain([&banks])), 0)
     }
 
     /// Every statement inside the loops that `chosen` use has their tiles. One before those loops is

@@ -6,6 +6,7 @@
 
 mod moves;
 mod tiled;
+mod travellers;
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -1,23 +1,14 @@
 //! The last part of the search: layouts that pay only once the loops are tiled to their banks.
 
-use std::sync::Arc;
-
-use highwater_model::affine::Access;
-use highwater_model::{Refusal, Span};
+use highwater_model::Refusal;
 
 use super::{Candidate, REORDER_WORK, Search};
-use crate::arrays::Array;
 use crate::layout::{Design, Order};
 use crate::locality;
-use crate::reorder::{Blocking, Variant};
-use crate::trace::Trace;
-use crate::travel::Itinerary;
+use crate::reorder::Variant;
 
 /// Tiles make code longer, so they must gain this much.
 pub(super) const LEAST_GAIN: f64 = 0.01;
-
-/// An array may travel if so many of it fit in a bank.
-const TRAVELLERS_IN_A_BANK: i128 = 4;
 
 impl Search<'_, '_> {
     /// `start` with each busy nest tiled to the banks of its layout, where that gains.
@@ -80,92 +71,5 @@ impl Search<'_, '_> {
         }
         self.spent = ranking.spent;
         self.cheapest(variant, Vec::from_iter(best.map(|it| it.design)))
-    }
-
-    /// `variant` with its busy nests tiled by their largest arrays, and the small ones beside those.
-    pub(super) fn with_travellers(
-        &mut self,
-        variant: &Variant,
-    ) -> Result<Option<Candidate>, Refusal> {
-        let Some((variant, arrays, design, travellers)) =
-            self.travelling(variant).filter(|_| !self.is_spent())
-        else {
-            return Ok(None);
-        };
-        let mut extended = Search { arrays: &arrays, ..self.clone() };
-        let mut best = extended.cheapest(&variant, vec![design])?;
-        if let Some(best) = &mut best {
-            extended.improve_layout(best)?;
-            best.layout.buffers = best.layout.placements.split_off(self.arrays.len());
-            best.design.orders.truncate(self.arrays.len());
-            best.travellers = travellers;
-        }
-        self.spent = extended.spent;
-        Ok(best)
-    }
-
-    fn travelling(&self, start: &Variant) -> Option<(Variant, Vec<Array>, Design, Vec<usize>)> {
-        let (kernel, banks, none) = (&*start.kernel, self.banks, Default::default());
-        let survey = self.reorderer.blocking(start, &none, banks.bytes)?;
-        let (mut itinerary, mut hosts) = (Itinerary::default(), Vec::new());
-        for nest in survey.nests() {
-            if let Some((host, travellers)) = self.party(start, &survey, nest) {
-                itinerary.add_nest(kernel, self.arrays, &travellers);
-                hosts.push((nest, host));
-            }
-        }
-        hosts.first()?;
-        let (arrays, design, layout) = banks.counts_for(self.arrays).find_map(|count| {
-            let arrays = itinerary.with_buffers(kernel, self.arrays, count);
-            let design =
-                Design::on_grid(arrays.iter().map(Order::row_major).collect(), vec![count]);
-            design.pack(&arrays, banks).map(|layout| (arrays, design, layout))
-        })?;
-        let mut tiled = start.clone();
-        for (nest, host) in hosts {
-            let step =
-                self.reorderer.blocking(&tiled, &layout, banks.bytes)?.by_bank_of(nest, host)?;
-            tiled = self.reorderer.extended(&tiled, &[step])?;
-        }
-        let kernel = itinerary.apply(&tiled.kernel, &arrays).filter(|it| it.validate().is_ok())?;
-        let trace = Arc::new(Trace::new(&kernel).ok()?);
-        let mut travellers: Vec<_> = itinerary.travellers.iter().map(|it| it.array).collect();
-        travellers.sort_unstable();
-        travellers.dedup();
-        Some((
-            Variant { kernel: Arc::new(kernel), trace, steps: tiled.steps },
-            arrays,
-            design,
-            travellers,
-        ))
-    }
-
-    /// The access to the largest array of a nest, and the small arrays that do not keep to its row.
-    fn party<'s>(
-        &self,
-        variant: &Variant,
-        survey: &'s Blocking<'_, '_>,
-        nest: usize,
-    ) -> Option<(&'s Access, Vec<(usize, Span)>)> {
-        let position =
-            |access: &Access| self.arrays.iter().position(|it| it.variable == access.variable);
-        let accesses: Vec<_> =
-            survey.innermost_accesses(nest).filter_map(|it| Some((it, position(it)?))).collect();
-        let &(host, _) = accesses.iter().max_by_key(|(_, array)| self.arrays[*array].bytes())?;
-        let mut travellers: Vec<(usize, Span)> = Vec::new();
-        for &(access, position) in &accesses {
-            let array = &self.arrays[position];
-            if access.subscripts[0].terms() == host.subscripts[0].terms()
-                || travellers.iter().any(|it| it.0 == position)
-            {
-                continue;
-            }
-            let is_small = array.extents.len() == 1
-                && array.bytes() * TRAVELLERS_IN_A_BANK <= self.banks.bytes.into();
-            // Known values may steer the loops.
-            (is_small && variant.kernel[array.variable].values.is_none())
-                .then(|| travellers.push((position, access.span)))?;
-        }
-        (!travellers.is_empty()).then_some((host, travellers))
     }
 }

@@ -158,7 +158,8 @@ impl<'a> Lowering<'_, 'a> {
                 // An enumeration that divides by a test is how C89 and C++ alike assert.
                 let has =
                     |word: &str| statement.tokens.range().any(|at| self.usage.text(at) == word);
-                if declaration.declarators.is_empty() && has("enum") && has("/") && has("==") {
+                let is_check = has("enum") && has("/") && (has("==") || has(">="));
+                if declaration.declarators.is_empty() && is_check {
                     (self.has_assertion, self.relies_on_types) = (true, true);
                 }
                 self.local_declaration(declaration, initializers)

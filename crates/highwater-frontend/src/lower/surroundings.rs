@@ -23,9 +23,7 @@ impl<'a> Lowering<'_, 'a> {
         }
         if self.has_assertion {
             let sizes = self.done.kernel.sizes.iter_mut();
-            sizes
-                .filter(|size| size.compile_time)
-                .for_each(|size| size.pinned |= size.value.is_some());
+            sizes.filter(|size| size.compile_time).for_each(|size| size.pinned = true);
         }
         let can_warn = |name: &&str| {
             let is_static = matches!(self.outline.globals.get(name),

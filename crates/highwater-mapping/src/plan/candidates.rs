@@ -10,7 +10,7 @@ use super::Temporary;
 use crate::lives::Lives;
 
 /// A caller's array that is only read, or an argument, is not the kernel's own.
-fn is_owned(variable: &Variable, is_written: bool) -> bool {
+pub fn is_owned(variable: &Variable, is_written: bool) -> bool {
     let is_argument = variable.scope == Scope::Parameter && variable.extents.is_empty();
     let is_local = variable.scope == Scope::Local && !variable.set_before;
     !(variable.visible_after && !variable.is_private
@@ -25,15 +25,8 @@ pub fn temporaries(
     lives: Result<&Lives<'_>, &Diagnostic>,
     budget: &Budget,
 ) -> Result<Vec<Temporary>, Refusal> {
-    let mut uses: Vec<Vec<&Expr>> = vec![Vec::new(); kernel.variables.len()];
-    for statement in &kernel.body {
-        statement.walk_expressions(&mut |part| {
-            part.place().into_iter().for_each(|place| uses[place.variable.0].push(part));
-        });
-    }
     let (mut temporaries, holds) = (Vec::new(), kernel.holds());
-    let orphaned = kernel.first_orphaned_directive();
-    for ((id, variable), uses) in kernel.each_variable().zip(uses) {
+    for ((id, variable), uses) in kernel.each_variable().zip(uses(kernel)) {
         let is_written = uses.iter().any(|own| !matches!(own.kind, ExprKind::Load(_)));
         if uses.is_empty() || !is_owned(variable, is_written) {
             continue;
@@ -53,14 +46,8 @@ pub fn temporaries(
             }
             (None, None) => continue,
         };
-        let obstacle = lives.err().cloned().or_else(|| obstacle_in_text(variable, &uses));
-        let mut obstacle = obstacle.or_else(|| match (&holds[id.0], orphaned) {
-            (Hold::Shape(reason), _) => Some(reason.clone()),
-            (_, Some(span)) if variable.scope == Scope::Parameter => {
-                Some(Diagnostic::new("the threads of the caller share it", span))
-            }
-            _ => None,
-        });
+        let mut obstacle =
+            lives.err().cloned().or_else(|| obstacle(kernel, id, &uses, &holds[id.0]));
         if let Some(lives) = known.filter(|_| variable.set_before && obstacle.is_none())
             && lives.has_inputs(id, budget)?
         {
@@ -70,6 +57,33 @@ pub fn temporaries(
         temporaries.push(Temporary { variable: id, declared, home: None, obstacle, quality: None });
     }
     Ok(temporaries)
+}
+
+/// The accesses to each variable.
+pub fn uses(kernel: &Kernel) -> Vec<Vec<&Expr>> {
+    let mut uses = vec![Vec::new(); kernel.variables.len()];
+    for statement in &kernel.body {
+        statement.walk_expressions(&mut |part| {
+            part.place().into_iter().for_each(|place| uses[place.variable.0].push(part));
+        });
+    }
+    uses
+}
+
+/// Why `id` must keep its shape, whatever its conflicts are.
+pub fn obstacle(
+    kernel: &Kernel,
+    id: VariableId,
+    uses: &[&Expr],
+    hold: &Hold,
+) -> Option<Diagnostic> {
+    obstacle_in_text(&kernel[id], uses).or_else(|| match hold {
+        Hold::Shape(reason) => Some(reason.clone()),
+        _ if kernel[id].scope != Scope::Parameter => None,
+        _ => kernel
+            .first_orphaned_directive()
+            .map(|span| Diagnostic::new("the threads of the caller share it", span)),
+    })
 }
 
 fn obstacle_in_text(variable: &Variable, uses: &[&Expr]) -> Option<Diagnostic> {

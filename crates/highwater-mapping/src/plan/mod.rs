@@ -1,6 +1,6 @@
 //! Chooses a mapping and an address for each temporary of a kernel.
 
-mod candidates;
+pub(crate) mod candidates;
 mod packing;
 mod ring;
 mod rivalry;

@@ -1,13 +1,13 @@
 //! Walks a skeleton and builds its affine view.
 
-use highwater_math::{Affine, Interval};
+use highwater_math::{Affine, Interval, Var};
 
 use super::context::Context;
 use super::translate::{Translator, not_affine, type_range};
 use super::value::Value;
 use super::{Access, AffineKernel, Condition, Loop, Node, Operation};
-use crate::skeleton::{self, REPEATS, Skeleton, Step, Subscript};
-use crate::{Cause, Expr, Refusal, SizeId, Span};
+use crate::skeleton::{self, Predicate, REPEATS, Skeleton, Step, Subscript};
+use crate::{Cause, Expr, Refusal, SizeId, SizeRange, Span};
 
 /// The cases of an access's subscripts multiply.
 const MAX_CASES: usize = 1024;
@@ -24,6 +24,21 @@ pub(super) fn derive(skeleton: &Skeleton<'_>) -> Result<AffineKernel> {
     }
     let mut translator =
         Translator { kernel, context, parameters, iterators: Vec::new(), unproved: None };
+    let mut premise = Condition::TRUE;
+    if let Some(test) = kernel.valid_when().filter(|_| !translator.parameters.is_empty()) {
+        // The ranges come first, since the test itself converts the sizes.
+        for (at, &size) in translator.parameters.clone().iter().enumerate() {
+            let Some(SizeRange { least, most, .. }) = kernel[size].range else { continue };
+            let value = Affine::var(Var(at));
+            let ends = [value.clone().offset(-least)?, value.times(-1)?.offset(most)?];
+            premise = ends
+                .into_iter()
+                .fold(premise, |all, end| all.and(translator.context.non_negative(end)));
+        }
+        translator.context.assume(&premise);
+        premise = premise.and(translator.predicate(&Predicate::possibly(kernel, &test, true))?);
+        translator.context.assume(&premise);
+    }
     let mut extents = Vec::with_capacity(kernel.variables.len());
     for variable in &kernel.variables {
         let own = variable
@@ -33,12 +48,16 @@ pub(super) fn derive(skeleton: &Skeleton<'_>) -> Result<AffineKernel> {
         extents.push(own.collect::<Result<_>>()?);
     }
     let mut derivation = Derivation { translator, extents };
-    let body = derivation.body(&skeleton.body)?;
+    let mut body = derivation.body(&skeleton.body)?;
+    if premise != Condition::TRUE {
+        body = vec![Node::Guard(premise.clone(), body)];
+    }
     let Derivation { translator, extents } = derivation;
     Ok(AffineKernel {
         parameters: translator.parameters,
         extents,
         doubts: skeleton.doubts.clone(),
+        premise,
         body,
     })
 }

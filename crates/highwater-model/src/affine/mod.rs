@@ -28,6 +28,8 @@ pub struct AffineKernel {
     pub extents: Vec<Vec<Option<Affine>>>,
     /// For each variable, the doubt that best explains why its figures may be only bounds.
     pub doubts: Vec<Option<Doubt>>,
+    /// What the ranges and the premise of the kernel say of the parameters. It guards all of `body`.
+    pub premise: Condition,
     /// What the kernel does, in order.
     pub body: Vec<Node>,
 }

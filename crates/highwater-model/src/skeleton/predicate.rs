@@ -17,7 +17,7 @@ pub enum Predicate<'k> {
 
 impl<'k> Predicate<'k> {
     /// Holds wherever some data could give `condition` the truth `wanted`.
-    pub(super) fn possibly(kernel: &Kernel, condition: &'k Expr, wanted: bool) -> Self {
+    pub(crate) fn possibly(kernel: &Kernel, condition: &'k Expr, wanted: bool) -> Self {
         if condition.is_control(kernel) {
             return Self::Is(condition, wanted);
         }

@@ -11,12 +11,14 @@
 //! `MayRead` and `MayWrite` hold the accesses that data decides. The comment on an array gives its
 //! type, its extents, and its role: `temporary`, `input`, `output` or `streamed`. With no role, it
 //! has values before the kernel and is seen after it. With no comment, its elements are `int`s.
+//! An extent may be affine in the parameters. iscc's `* Domain` after a union is read as it is meant.
 
+mod definitions;
 mod read;
 mod write;
 
 use highwater_model::Kernel;
-pub use read::read;
+pub use read::{read, read_symbolically};
 pub(crate) use write::schedule;
 pub use write::{Relations, condition, relations, timing};
 

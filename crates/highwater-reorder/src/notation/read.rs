@@ -7,18 +7,23 @@ use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{
     BinaryOp, Cause, Control, ControlId, Expr, ExprKind, Integer, Kernel, Place, Refusal, Scope,
-    Setting, Span, Statement, StatementKind, Type, Variable, VariableId,
+    Setting, Size, SizeId, Span, Statement, StatementKind, Type, Variable, VariableId,
 };
 use highwater_polyhedral::{
-    Context, Function, LoopSink, Map, Set, generate_loops, parse_relations,
+    Context, Dimensions, Function, LoopSink, Map, Relation, Set, generate_loops, parse_relations,
 };
+
+use super::definitions::definitions;
 
 /// A run may reach this many elements of an array by one relation. More count as the whole array.
 const MAX_ELEMENTS: usize = 64;
 
-const UNIONS: [&str; 6] = ["Domain", "Read", "MayRead", "Write", "MayWrite", "Schedule"];
+pub(super) const UNIONS: [&str; 6] = ["Domain", "Read", "MayRead", "Write", "MayWrite", "Schedule"];
 
-/// A relation from a statement, with the values of the parameters put in.
+/// Where the extent of an array with no comment has cases, it is least at this value of each size.
+const TYPICAL_SIZE: i128 = 64;
+
+/// A relation from the sizes that stay names and a statement. The other parameters are put in.
 struct Part<'c> {
     from: String,
     to: String,
@@ -35,41 +40,100 @@ struct Touch {
     is_certain: bool,
 }
 
-fn fault(message: impl Into<String>, span: Span) -> Refusal {
+pub(super) fn fault(message: impl Into<String>, span: Span) -> Refusal {
     Refusal::new(Cause::Kernel, message, span)
 }
 
 /// The kernel that `text`, from the file at `path`, describes. It has the accesses and the order
 /// of the text, and computes nothing. `values` gives the parameters theirs.
 pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel, Refusal> {
+    read_symbolically(path, text, values, &[])
+}
+
+/// The parameters of a text.
+struct Parameters<'a> {
+    values: &'a [(String, i128)],
+    symbolic: &'a [String],
+}
+
+impl Parameters<'_> {
+    fn put_in<'c>(&self, relation: &Relation<'c>, span: Span) -> Result<Map<'c>, Refusal> {
+        let value = |name: &String| {
+            let named =
+                self.symbolic.iter().position(|it| it == name).map(|at| Affine::var(Var(at)));
+            let given =
+                || self.values.iter().rfind(|it| it.0 == *name).map(|it| Affine::constant(it.1));
+            named.or_else(given).ok_or_else(|| {
+                fault(format!("the size `{name}` has no value"), span)
+                    .with_help("give it one")
+                    .about(Setting::Parameter(format!("{name}=VALUE").into()))
+            })
+        };
+        let (pairs, first) = (relation.map.pairs(), self.symbolic.len());
+        let end = first + pairs.dimensions() - relation.parameters.len();
+        let mut forms = relation.parameters.iter().map(value).collect::<Result<Vec<_>, _>>()?;
+        forms.extend((first..end).map(|at| Affine::var(Var(at))));
+        let pairs = pairs.preimage(&Function::new(pairs.context(), end, &forms)?)?;
+        Ok(Map::new(pairs.restrict(&self.premise()?)?, end - relation.map.outputs())?)
+    }
+
+    /// Sizes are not negative.
+    fn premise(&self) -> Result<Condition, Refusal> {
+        let each = (0..self.symbolic.len()).map(|at| Condition::NonNegative(Affine::var(Var(at))));
+        Ok(each.fold(Condition::TRUE, Condition::and))
+    }
+
+    fn extent(&self, context: &Context, text: &str) -> Option<Expr> {
+        if let Ok(number) = text.parse::<u64>() {
+            return Some(Integer::from(i128::from(number)).into_expr());
+        }
+        let mut names = Vec::from_iter(
+            self.values
+                .iter()
+                .map(|it| it.0.as_str())
+                .chain(self.symbolic.iter().map(String::as_str)),
+        );
+        names.sort_unstable();
+        names.dedup();
+        let relations =
+            parse_relations(context, &format!("[{}] -> {{ [{text}] }}", names.join(", "))).ok()?;
+        let cases = self.put_in(relations.first()?, Span::default()).ok()?.least_by_cases().ok()?;
+        let [(_, forms)] = &cases[..] else { return None };
+        Some(Integer::from_form(forms.first()?, &size).into_expr())
+    }
+}
+
+/// The size at the position of `var`, as C.
+fn size(var: Var) -> Integer {
+    Integer::new(
+        Expr::new(ExprKind::Size(SizeId(var.0)), Type::INT, Span::default()),
+        Interval::at_least(0),
+    )
+}
+
+/// As [`read`], but the `symbolic` parameters become sizes with no value.
+pub fn read_symbolically(
+    path: &Path,
+    text: &str,
+    values: &[(String, i128)],
+    symbolic: &[String],
+) -> Result<Kernel, Refusal> {
     let mut kernel = Kernel::new(path.file_stem().unwrap_or_default().to_string_lossy());
     kernel.files.push(path.to_owned());
-    let (context, mut unions) = (Context::new()?, BTreeMap::new());
-    for (span, name, value) in definitions(&mut kernel, text)? {
+    kernel.sizes.extend(symbolic.iter().map(|name| Size::new(name, Type::INT, None)));
+    let (parameters, first) = (Parameters { values, symbolic }, symbolic.len());
+    let (context, mut unions, mut unused) = (Context::new()?, BTreeMap::new(), symbolic.to_vec());
+    for (span, name, value) in
+        definitions(&mut kernel, text, &|text| parameters.extent(&context, text))?
+    {
         let relations = parse_relations(&context, &value)
             .map_err(|error| fault(format!("`{name}` cannot be read: {error}"), span))?;
-        let parts = relations.into_iter().map(|own| {
-            let value = |name: &String| {
-                let given = values
-                    .iter()
-                    .rfind(|(own, _)| own == name)
-                    .map(|(_, value)| Affine::constant(*value));
-                given.ok_or_else(|| {
-                    fault(format!("the size `{name}` has no value"), span)
-                        .with_help("give it one")
-                        .about(Setting::Parameter(format!("{name}=VALUE").into()))
-                })
-            };
-            let left = own.map.pairs().dimensions() - own.parameters.len();
-            let mut forms = own.parameters.iter().map(value).collect::<Result<Vec<_>, _>>()?;
-            forms.extend((0..left).map(|at| Affine::var(Var(at))));
-            let map = Map::new(
-                own.map.pairs().preimage(&Function::new(&context, left, &forms)?)?,
-                left - own.map.outputs(),
-            )?;
+        unused.retain(|name| relations.iter().all(|it| !it.parameters.contains(name)));
+        let parts = relations.into_iter().map(|relation| {
+            let map = parameters.put_in(&relation, span)?;
             Ok(Part {
-                from: own.from.unwrap_or_default(),
-                to: own.to.unwrap_or_default(),
+                from: relation.from.unwrap_or_default(),
+                to: relation.to.unwrap_or_default(),
                 map,
                 span,
             })
@@ -78,15 +142,25 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
         parts.sort_by(|own, other| (&own.from, &own.to).cmp(&(&other.from, &other.to)));
         unions.insert(name, parts);
     }
+    if let Some(name) = unused.first() {
+        return Err(fault(format!("the model has no parameter `{name}`"), Span::default())
+            .about(Setting::Symbolic));
+    }
     let Some((domains, times)) = unions.get("Domain").zip(unions.get("Schedule")) else {
         return Err(fault("a model needs a `Domain` and a `Schedule`", Span::default()));
     };
     let width = times.iter().map(|own| own.map.outputs()).max().unwrap_or(0);
     let (mut schedules, mut statements) = (Vec::new(), Vec::new());
-    let mut taken = Set::empty(&context, width);
+    let mut taken = Set::empty(&context, first + width);
+    let accesses =
+        Vec::from_iter(UNIONS[1..5].iter().flat_map(|&name| {
+            unions.get(name).into_iter().flatten().map(move |part| (name, part))
+        }));
+    let origins = declare_rest(&mut kernel, domains, &accesses)?;
     for domain in domains {
-        let on_domain =
-            |part: &Part<'_>| part.from == domain.to && part.map.inputs() == domain.map.outputs();
+        let on_domain = |part: &Part<'_>| {
+            part.from == domain.to && part.map.inputs() == domain.map.pairs().dimensions()
+        };
         let runs = domain.map.pairs();
         let Some(time) = times.iter().find(|own| on_domain(own)) else {
             return Err(fault(format!("the schedule gives `{}` no time", domain.to), domain.span));
@@ -102,8 +176,14 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
             .map(|at| Condition::Zero(Affine::var(Var(at))));
         let padded = own.pairs().widened_to(own.inputs() + width)?;
         let own = Map::new(padded.restrict(&Condition::All(padding.collect()))?, own.inputs())?;
-        let moments = own.range()?;
-        if !own.reversed()?.is_single_valued()? || !taken.intersect(&moments)?.is_empty()? {
+        let (run, end) = (first..own.inputs(), own.pairs().dimensions());
+        let order = Vec::from_iter(
+            (0..first).chain(run.end..end).chain(run).map(|at| Affine::var(Var(at))),
+        );
+        let by_time =
+            Map::new(own.pairs().image(&Function::new(&context, end, &order)?)?, first + width)?;
+        let moments = by_time.domain()?;
+        if !by_time.is_single_valued()? || !taken.intersect(&moments)?.is_empty()? {
             let message = format!("a run of `{}` has the same time as another run", domain.to);
             return Err(fault(message, time.span)
                 .with_help("storage depends on their order, so add a dimension that tells it"));
@@ -111,154 +191,117 @@ pub fn read(path: &Path, text: &str, values: &[(String, i128)]) -> Result<Kernel
         taken = taken.union(&moments)?;
         schedules.push(own);
         let mut touches = Vec::new();
-        for name in &UNIONS[1..5] {
-            for part in unions.get(name).into_iter().flatten().filter(|own| on_domain(own)) {
-                touches.extend(touches_of(&mut kernel, part, runs, name)?);
-            }
+        for (name, part) in accesses.iter().filter(|(_, part)| on_domain(part)) {
+            touches.extend(touches_of(&kernel, part, runs, name, &origins)?);
         }
         statements.push((domain.span, touches));
     }
-    let is_known = |part: &&Part<'_>| {
-        domains.iter().any(|own| own.to == part.from && own.map.outputs() == part.map.inputs())
-    };
-    if let Some(stray) = UNIONS[1..5]
-        .iter()
-        .filter_map(|name| unions.get(name))
-        .flatten()
-        .find(|part| !is_known(part))
-    {
+    let mut strays =
+        accesses.iter().map(|it| it.1).filter(|part| domain_of(domains, part).is_none());
+    if let Some(stray) = strays.next() {
         return Err(fault(
-            format!("`{}` with {} iterators is not in the domain", stray.from, stray.map.inputs()),
+            format!(
+                "`{}` with {} iterators is not in the domain",
+                stray.from,
+                stray.map.inputs() - first
+            ),
             stray.span,
         ));
     }
     let (mut sink, atomic) = (Sink { kernel: &mut kernel, statements }, Vec::new());
-    kernel.body =
-        generate_loops((&[], &Set::universe(&context, 0)), &schedules, &atomic, &mut sink)?;
+    let (sizes, known) = (
+        Vec::from_iter((0..first).map(Var).map(size)),
+        Set::new(&context, first, &parameters.premise()?)?,
+    );
+    kernel.body = generate_loops((&sizes, &known), &schedules, &atomic, &mut sink)?;
     kernel.validate_rewritten()?;
     Ok(kernel)
 }
 
-/// Declares the arrays that have a comment, and returns each `Name := value;`.
-fn definitions(
+fn domain_of<'a, 'c>(domains: &'a [Part<'c>], part: &Part<'_>) -> Option<&'a Set<'c>> {
+    let domain = domains
+        .iter()
+        .find(|it| it.to == part.from && it.map.pairs().dimensions() == part.map.inputs());
+    domain.map(|it| it.map.pairs())
+}
+
+/// Adds each array that has no comment, large enough for all that is reached. Returns what its
+/// subscripts are moved by, so that none is negative.
+fn declare_rest<'c>(
     kernel: &mut Kernel,
-    text: &str,
-) -> Result<Vec<(Span, &'static str, String)>, Refusal> {
-    let (mut found, mut offset): (Vec<(Span, &str, String)>, _) = (Vec::new(), 0);
-    for (line, whole) in (1..).zip(text.split_inclusive('\n')) {
-        let span =
-            Span { file: 0, line, start: offset, end: offset + whole.trim_end().len() as u32 };
-        offset += whole.len() as u32;
-        let (code, comment) = whole
-            .trim_start_matches('\u{feff}')
-            .split_once('#')
-            .unwrap_or((whole.trim_start_matches('\u{feff}'), ""));
-        if let Some(array) = comment.trim().strip_prefix("array ") {
-            let variable = array_of(array, span).ok_or_else(|| {
-                fault("this array cannot be read", span)
-                    .with_help("write it as in `# array A double[64][64] temporary`")
-            })?;
-            kernel.variables.push(variable);
-        }
-        match (code.split_once(":="), found.last_mut()) {
-            (Some((name, value)), _) => {
-                let known = UNIONS
-                    .into_iter()
-                    .find(|known| *known == name.trim() && found.iter().all(|own| own.1 != *known));
-                let help = format!("a model defines each of {} at most once", UNIONS.join(", "));
-                found.push((
-                    span,
-                    known.ok_or_else(|| {
-                        fault(format!("`{}` is not expected here", name.trim()), span)
-                            .with_help(help)
-                    })?,
-                    value.into(),
+    domains: &[Part<'c>],
+    accesses: &[(&str, &Part<'c>)],
+) -> Result<BTreeMap<String, Vec<Affine>>, Refusal> {
+    let (first, mut reached) = (kernel.sizes.len(), Vec::<(&Part<'c>, Set<'c>)>::new());
+    let mut by_statement = Vec::from_iter(accesses.iter().map(|it| it.1));
+    by_statement.sort_by_key(|part| &part.from);
+    for (part, runs) in
+        by_statement.into_iter().filter_map(|part| Some((part, domain_of(domains, part)?)))
+    {
+        let [_, run] = Dimensions::in_order([first, part.map.inputs() - first]);
+        let elements = part.map.restricted_to(runs)?.pairs().without(run)?;
+        let declared =
+            kernel.variables.iter().find(|it| it.name == part.to).map(|it| it.extents.len());
+        let known = reached.iter_mut().find(|it| it.0.to == part.to);
+        let rank =
+            declared.or(known.as_ref().map(|it| it.0.map.outputs())).unwrap_or(part.map.outputs());
+        match known {
+            _ if rank != part.map.outputs() => {
+                return Err(fault(
+                    format!("`{}` has {rank} dimensions elsewhere", part.to),
+                    part.span,
                 ));
             }
-            (None, Some(last)) => last.2 += &format!(" {code}"),
-            (None, None) if code.trim().is_empty() => {}
-            (None, None) => {
-                return Err(fault("this is not a definition such as `Domain := { ... };`", span));
-            }
+            Some((_, all)) => *all = all.union(&elements)?.simplified()?,
+            None => reached.extend(declared.is_none().then_some((part, elements))),
         }
     }
-    found.iter_mut().for_each(|own| own.2 = own.2.trim().trim_end_matches(';').to_owned());
-    Ok(found)
-}
-
-fn array_of(text: &str, span: Span) -> Option<Variable> {
-    let (name, rest) = text.trim().split_once(' ')?;
-    let role = ["temporary", "input", "output", "streamed"]
-        .into_iter()
-        .find(|role| rest.ends_with(role))
-        .unwrap_or_default();
-    let mut parts = rest[..rest.len() - role.len()].trim().split('[');
-    let type_name = parts.next()?.trim();
-    let integers = [8, 16, 32, 64, 128]
-        .into_iter()
-        .flat_map(|bits| [true, false].map(|signed| Type::Int { bits, signed }));
-    let mut known =
-        integers.chain([16, 8, 4, 2].map(|bytes| Type::Float { bytes })).chain([Type::Bool]);
-    let opaque = || Some(Type::Opaque { bytes: type_name.strip_prefix("opaque")?.parse().ok()? });
-    let ty = known.find(|own| own.c_name() == Some(type_name)).or_else(opaque)?;
-    let extent = |part: &str| match part.trim().strip_suffix(']')? {
-        "" => Some(None),
-        digits => Some(Some(Integer::from(i128::from(digits.parse::<u64>().ok()?)).into_expr())),
-    };
-    let scope = if matches!(role, "temporary" | "output") { Scope::Local } else { Scope::Global };
-    let mut variable = Variable::new(name, ty, parts.map(extent).collect::<Option<_>>()?, scope);
-    (variable.visible_after, variable.streamed, variable.span) =
-        (!matches!(role, "temporary" | "input"), role == "streamed", span);
-    Some(variable)
-}
-
-/// The variable that `part` reaches. One with no comment grows to hold all that is reached.
-fn variable_of(
-    kernel: &mut Kernel,
-    part: &Part<'_>,
-    elements: &Set<'_>,
-) -> Result<VariableId, Refusal> {
-    let known = kernel.variables.iter().position(|own| own.name == part.to);
-    let id = VariableId(known.unwrap_or(kernel.variables.len()));
-    kernel.variables.extend(known.is_none().then(|| {
-        Variable::new(&part.to, Type::INT, vec![None; part.map.outputs()], Scope::Global)
-    }));
-    if kernel[id].extents.len() != part.map.outputs() {
-        return Err(fault(
-            format!("`{}` has {} dimensions elsewhere", part.to, kernel[id].extents.len()),
-            part.span,
-        ));
-    }
-    for at in (0..part.map.outputs()).filter(|_| !kernel[id].span.is_known()).collect::<Vec<_>>() {
-        let Interval { low: Some(0..), high: Some(last) } =
-            elements.range(&Affine::var(Var(at)))?.unwrap_or(Interval::new(0, 0))
-        else {
-            return Err(fault(
-                format!("a subscript of `{}` is negative, or has no bound", part.to),
-                part.span,
-            ));
+    let (near, mut origins) =
+        (Vec::from_iter((0..first).map(|at| (Var(at), TYPICAL_SIZE))), BTreeMap::new());
+    for (part, elements) in reached {
+        let bound = |form: &Affine| match elements.upper_bound(form, &near)? {
+            None if !elements.is_empty()? => {
+                Err(fault(format!("a subscript of `{}` has no bound", part.to), part.span))
+            }
+            bound => Ok(bound.unwrap_or_default()),
         };
-        let so_far = kernel[id].extents[at].as_ref().and_then(|extent| extent.constant(kernel));
-        kernel[id].extents[at] = Some(Integer::from(so_far.unwrap_or(0).max(last + 1)).into_expr());
+        let (mut extents, mut origin) = (Vec::new(), Vec::new());
+        for index in (first..elements.dimensions()).map(|at| Affine::var(Var(at))) {
+            let is_natural = elements.range(&index)?.is_none_or(|it| it.low >= Some(0));
+            let shift = if is_natural { Affine::default() } else { bound(&index.times(-1)?)? };
+            extents.push(Some(
+                Integer::from_form(&bound(&index)?.plus(&shift)?.offset(1)?, &size).into_expr(),
+            ));
+            origin.push(shift);
+        }
+        kernel.variables.push(Variable::new(&part.to, Type::INT, extents, Scope::Global));
+        origins.insert(part.to.clone(), origin);
     }
-    Ok(id)
+    Ok(origins)
 }
 
 fn touches_of<'c>(
-    kernel: &mut Kernel,
+    kernel: &Kernel,
     part: &Part<'c>,
     runs: &Set<'c>,
     union: &str,
+    origins: &BTreeMap<String, Vec<Affine>>,
 ) -> Result<Vec<Touch>, Refusal> {
     let mut left = part.map.restricted_to(runs)?;
-    let variable = variable_of(kernel, part, &left.range()?)?;
+    let variable =
+        VariableId(kernel.variables.iter().position(|it| it.name == part.to).unwrap_or_default());
     let (is_write, is_certain, mut touches) =
         (union.ends_with("Write"), !union.starts_with("May"), Vec::new());
     for _ in 0..MAX_ELEMENTS {
         if left.pairs().is_empty()? {
             return Ok(touches);
         }
-        for (own, subscripts) in left.least_by_cases()? {
+        for (own, mut subscripts) in left.least_by_cases()? {
+            for (index, shift) in
+                subscripts.iter_mut().zip(origins.get(&part.to).into_iter().flatten())
+            {
+                *index = index.plus(shift)?;
+            }
             touches.push(Touch {
                 variable,
                 guard: own.condition_within(runs)?,
@@ -291,8 +334,10 @@ impl LoopSink for Sink<'_> {
     }
 
     fn run(&mut self, statement: usize, iterators: Vec<Integer>) -> Vec<Statement> {
-        let ((span, touches), value_of) =
-            (&self.statements[statement], |var: Var| iterators[var.0].clone());
+        let ((span, touches), first) = (&self.statements[statement], self.kernel.sizes.len());
+        let value_of = |var: Var| {
+            var.0.checked_sub(first).map_or_else(|| size(var), |at| iterators[at].clone())
+        };
         let node = |kind: ExprKind, ty: Type| Expr::new(kind, ty, *span);
         let unknown = |ty: Type| Box::new(node(ExprKind::Literal("0".into()), ty));
         let access = |touch: &Touch| {

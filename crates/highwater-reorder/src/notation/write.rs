@@ -1,9 +1,9 @@
 //! Writes a program in isl's notation.
 
 use highwater_math::{Affine, Atom};
-use highwater_model::affine::Condition;
+use highwater_model::affine::{AffineKernel, Condition};
 use highwater_model::skeleton::AccessKind;
-use highwater_model::{ControlId, Refusal, Variable, VariableId};
+use highwater_model::{ControlId, Refusal, VariableId};
 use highwater_polyhedral::{Scheduled, Set};
 
 use super::identifier;
@@ -17,6 +17,8 @@ pub struct Relations {
     pub arrays: Vec<String>,
     /// `Domain`, `Read`, `Write`, `MayRead`, `MayWrite` and `Schedule`, each with its parts.
     pub unions: Vec<(&'static str, Vec<String>)>,
+    /// What stands before each union: `[W, H] -> `, or nothing if no size is a name.
+    pub head: String,
 }
 
 impl std::fmt::Display for Relations {
@@ -27,7 +29,8 @@ impl std::fmt::Display for Relations {
         {
             writeln!(
                 f,
-                "{name} := {{{}\n}};",
+                "{name} := {}{{{}\n}};",
+                self.head,
                 parts.iter().map(|part| format!("\n  {part};")).collect::<String>()
             )?;
         }
@@ -128,23 +131,21 @@ pub fn timing(program: &Program<'_>, timing: &crate::Timing) -> String {
     format!("{}[{iterators}] -> [{time}]{}", own.name, such_that(&timing.guard, &names))
 }
 
-/// The order as it stands.
-pub(crate) fn schedule(program: &Program<'_>) -> String {
-    let (first, part) = (program.parameters.len(), |own: crate::Timing| timing(program, &own));
+fn head(program: &Program<'_>) -> String {
     let sizes = variable_names(program, std::iter::empty(), 0);
-    let head = if first == 0 { String::new() } else { format!("[{}] -> ", sizes.join(", ")) };
-    format!(
-        "{head}{{ {} }}",
-        program.timings().into_iter().map(part).collect::<Vec<_>>().join("; ")
-    )
+    if sizes.is_empty() { String::new() } else { format!("[{}] -> ", sizes.join(", ")) }
 }
 
-/// The operations of a program that is as it was written, and has no parameters. One that is part
-/// of a statement is called `S3_1`, `S3_2`, ...
+/// The order as it stands.
+pub(crate) fn schedule(program: &Program<'_>) -> String {
+    let parts = Vec::from_iter(program.timings().iter().map(|it| timing(program, it)));
+    format!("{}{{ {} }}", head(program), parts.join("; "))
+}
+
+/// The operations of a program that is as it was written. One that is part of a statement is
+/// called `S3_1`, `S3_2`, ...
 pub fn relations(program: &Program<'_>) -> Result<Relations, Refusal> {
-    if let Some(&size) = program.parameters.first() {
-        return Err(Refusal::missing_size(&program.kernel[size]));
-    }
+    let (first, extents) = (program.parameters.len(), AffineKernel::new(&program.kernel)?.extents);
     let arrays = distinct(program.kernel.variables.iter().map(|own| own.name.clone()));
     let mut unions = ["Domain", "Read", "Write", "MayRead", "MayWrite", "Schedule"]
         .map(|name| (name, Vec::new()));
@@ -172,11 +173,12 @@ pub fn relations(program: &Program<'_>) -> Result<Relations, Refusal> {
                 (iterators.len(), accesses.iter().map(|own| own.free_variables).max().unwrap_or(0));
             let names = variable_names(program, iterators.into_iter(), free);
             let suffix = if parts.len() > 1 { format!("_{}", position + 1) } else { String::new() };
-            let run = format!("{}{suffix}[{}]", statement.name, names[..depth].join(", "));
+            let run =
+                format!("{}{suffix}[{}]", statement.name, names[first..first + depth].join(", "));
             unions[0].1.push(
                 run.clone()
                     + &such_that(
-                        &domain.condition_within(&Set::universe(program.context, depth))?,
+                        &domain.condition_within(&Set::universe(program.context, first + depth))?,
                         &names,
                     ),
             );
@@ -200,7 +202,10 @@ pub fn relations(program: &Program<'_>) -> Result<Relations, Refusal> {
     }
     let variables = program.kernel.each_variable().filter(|(_, own)| !own.constant);
     Ok(Relations {
-        arrays: variables.map(|(id, own)| comment(program, id, own, &arrays[id.0])).collect(),
+        arrays: variables
+            .map(|(id, _)| comment(program, id, &extents[id.0], &arrays[id.0]))
+            .collect(),
+        head: head(program),
         unions: unions.into(),
     })
 }
@@ -225,13 +230,20 @@ fn compact(program: &Program<'_>, time: &[Affine]) -> Vec<Affine> {
     time.iter().enumerate().map(renumbered).collect()
 }
 
-fn comment(program: &Program<'_>, id: VariableId, variable: &Variable, name: &str) -> String {
-    let extents = variable.extents.iter().map(|extent| extent.as_ref()?.constant(&program.kernel));
-    let extents: String = match program.is_flattened(id) {
-        true => "[]".to_owned(),
-        false => extents
-            .map(|own| format!("[{}]", own.map(|own| own.to_string()).unwrap_or_default()))
-            .collect(),
+fn comment(
+    program: &Program<'_>,
+    id: VariableId,
+    extents: &[Option<Affine>],
+    name: &str,
+) -> String {
+    let (variable, sizes) = (&program.kernel[id], variable_names(program, std::iter::empty(), 0));
+    let extent = |extent: &Option<Affine>| {
+        format!("[{}]", extent.iter().map(|it| form(it, &sizes)).collect::<String>())
+    };
+    let extents = if program.is_flattened(id) {
+        "[]".to_owned()
+    } else {
+        extents.iter().map(extent).collect()
     };
     let role = match (variable.streamed, variable.visible_after, variable.set_before) {
         (true, ..) => " streamed",

@@ -93,6 +93,7 @@ impl<'c> Program<'c> {
             holds: kernel.holds().into(),
             kernel,
             parameters: view.parameters,
+            premise: view.premise,
             statements,
             tree,
             initial: initial.into(),

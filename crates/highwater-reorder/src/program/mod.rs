@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use highwater_math::Interval;
 use highwater_model::{
-    Cause, ControlId, Expr, ExprKind, Integer, Kernel, Refusal, SizeId, Span, Statement, VariableId,
+    Cause, ControlId, Integer, Kernel, Refusal, SizeId, Span, Statement, VariableId,
 };
 use highwater_polyhedral::{Context, Map, Scheduled, Set};
 
@@ -36,6 +36,8 @@ pub struct Program<'c> {
     /// With the values of all sizes.
     pub(crate) kernel: Kernel,
     pub(crate) parameters: Vec<SizeId>,
+    /// What is known of the parameters.
+    pub(crate) premise: highwater_model::affine::Condition,
     pub(crate) statements: Vec<Instruction<'c>>,
     pub(crate) tree: Vec<Node>,
     /// For each statement of the kernel's body, the nodes that it was read as.
@@ -125,6 +127,11 @@ impl<'c> Instruction<'c> {
         self.references.iter().find(|own| own.variable == variable)
     }
 
+    /// The position in the kernel's body of the statement that holds it.
+    pub fn origin(&self) -> usize {
+        self.origin
+    }
+
     /// The loops inside it, which no step can name.
     fn hidden_loops(&self) -> Vec<&Statement> {
         let mut found = Vec::new();
@@ -196,12 +203,16 @@ impl<'c> Program<'c> {
                 .range()
                 .filter(|_| ty.wraps())
                 .map(|(low, high)| Interval::new(low, high.min(1 << 48)));
-            Integer::new(
-                Expr::new(ExprKind::Size(size), ty, Span::default()),
-                range.unwrap_or_default(),
-            )
+            self.kernel.size_value(size, range.unwrap_or_default())
         };
         self.parameters.iter().map(value).collect()
+    }
+
+    /// Each parameter with its value, or its typical one.
+    pub fn typical_sizes(&self) -> Vec<(highwater_math::Var, i128)> {
+        let sizes = self.parameters.iter().map(|&size| &self.kernel[size]);
+        let values = sizes.map(|size| size.value.or(size.range.map(|it| it.typical)).unwrap_or(0));
+        (0..).map(highwater_math::Var).zip(values).collect()
     }
 
     /// The runs of `leaf`.

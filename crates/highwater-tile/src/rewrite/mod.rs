@@ -8,7 +8,7 @@ mod transfers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use highwater_math::Interval;
+use highwater_math::{Interval, Var};
 use highwater_model::pragma::{Family, Pragma};
 use highwater_model::{
     BinaryOp, BlockId, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place,
@@ -106,23 +106,55 @@ fn define(kernel: &mut Kernel, name: &str, rest: &str) {
 }
 
 impl Tiler<'_> {
-    /// The kernel, tiled with `sizes`. It has its own sizes pinned.
+    /// The kernel, tiled with `sizes`. Those of its own sizes that have a value are pinned.
     pub fn rewrite(&self, sizes: &[i128]) -> Result<Kernel, Refusal> {
-        self.require_sizes(sizes)?;
-        let moduli = |sets: &crate::sets::ArraySets<'_>| {
-            self.program.context().renew_work();
-            Ok(sets.moduli(sizes)?.into_iter().map(Integer::from).collect())
-        };
-        let moduli = self
-            .arrays
-            .iter()
-            .map(|band| band.iter().map(moduli).collect())
-            .collect::<Result<Vec<_>, Refusal>>()?;
+        let moduli = self.all_moduli(sizes)?;
         self.assemble(
             self.kernel().clone(),
-            &sizes.iter().map(|&size| size.into()).collect::<Vec<_>>(),
+            &Vec::from_iter(sizes.iter().map(|&size| size.into())),
             &moduli,
         )
+    }
+
+    /// The bytes of all buffers, in terms of the kernel's sizes that have a range.
+    pub fn bytes_formula(&self, sizes: &[i128]) -> Result<Expr, Refusal> {
+        let moduli = self.all_moduli(sizes)?;
+        let bytes = self.buffered().into_iter().map(|slot| {
+            let each = self
+                .arrays
+                .iter()
+                .flatten()
+                .zip(moduli.iter().flatten())
+                .filter(|it| it.0.slot() == slot);
+            (greatest(each.map(|it| cells(it.1))), self.kernel()[slot.0].ty.bytes().into())
+        });
+        Ok(Integer::sum(bytes, 0).into_expr())
+    }
+
+    /// For each band, the moduli of each of its arrays.
+    fn all_moduli(&self, sizes: &[i128]) -> Result<Vec<Vec<Vec<Integer>>>, Refusal> {
+        self.require_sizes(sizes)?;
+        let (kernel, values) = (self.kernel(), self.program.parameter_values());
+        let moduli = |sets: &crate::sets::ArraySets<'_>| {
+            self.program.context().renew_work();
+            if values.is_empty() {
+                return Ok(sets.moduli(sizes)?.into_iter().map(Integer::from).collect());
+            }
+            let forms = sets.modulus_formulas(sizes)?;
+            let mut sizes = self.program.parameters().iter().enumerate();
+            match sizes.find(|&(at, &size)| {
+                !kernel[size].compile_time && forms.iter().any(|it| it.uses(Var(at)))
+            }) {
+                Some((_, &size)) => {
+                    Err(Refusal::needs_maximum(&kernel[sets.variable], &kernel[size]))
+                }
+                None => Ok(forms
+                    .iter()
+                    .map(|form| Integer::from_form(form, &|var| values[var.0].clone()))
+                    .collect()),
+            }
+        };
+        self.arrays.iter().map(|band| band.iter().map(moduli).collect()).collect()
     }
 
     /// The kernel, tiled with sizes that are macros.
@@ -211,7 +243,7 @@ impl Tiler<'_> {
                 arrays,
                 locals: arrays.iter().zip(moduli).map(local).collect(),
                 sizes,
-                origins: Vec::new(),
+                origins: self.program.parameter_values(),
                 parallel: if self.options.parallel { self.parallel_dimension(band)? } else { None },
                 phase: None,
                 fifos: Default::default(),
@@ -248,17 +280,37 @@ impl Tiler<'_> {
         };
         // A step before a strip starts its first loads, and one after it makes its last stores.
         let spare = i128::from(self.options.double_buffer && dimension + 1 == tile.band.depth);
-        let (name, span) = (format!("tile{}", dimension + 1), Span::default());
+        let (name, span) =
+            (format!("tile{}", dimension + 1 - tile.band.named.len()), Span::default());
         let (header, mut body) = match size.range().single() {
             Some(size) => {
                 let (first, last) = ((low.div_euclid(size) - spare) * size, high + spare * size);
                 let (id, origin) = add_control(kernel, &name, Interval::new(first, last + size));
-                let goes_on = origin.clone().compare(BinaryOp::Less, (last + 1).into());
+                let (mut start, mut end) = (Integer::from(first), Integer::from(last + 1));
+                if !tile.band.named.is_empty() {
+                    let [low, high] =
+                        [-1, 1].map(|sign| tile.band.end(tile.program, dimension, sign));
+                    let forms = [
+                        low?.floor_div(size)?.offset(-spare)?.times(size)?,
+                        high?.offset(spare * size + 1)?,
+                    ];
+                    let [earliest, latest] = forms
+                        .map(|form| Integer::from_form(&form, &|var| tile.origins[var.0].clone()));
+                    // A bound may lie beyond the times of any size, for which the origin's range is too narrow.
+                    start = if earliest.range().low < Some(first) {
+                        earliest.max(start)
+                    } else {
+                        earliest
+                    };
+                    end =
+                        if latest.range().high > Some(last + 1) { latest.min(end) } else { latest };
+                }
+                let goes_on = origin.clone().compare(BinaryOp::Less, end);
                 tile.origins.push(origin.within(Interval::new(first, last)));
                 (
                     ForLoop::new(
                         id,
-                        Integer::from(first).into_type(kernel[id].ty),
+                        start.into_type(kernel[id].ty),
                         goes_on.into_expr(),
                         size,
                         Vec::new(),

@@ -186,7 +186,8 @@ impl LoopSink for Compute<'_, '_, '_> {
     fn open(&mut self, case: usize, dimension: usize, ty: Type) -> ControlId {
         let Case { item, statement, .. } = &self.cases[case];
         let mut iterators = statement.iterators.iter().enumerate();
-        let leading = iterators.rfind(|(at, _)| item.order[dimension].uses(Var(*at)));
+        let leading = iterators
+            .rfind(|(at, _)| item.order[dimension].uses(Var(self.tile.band.named.len() + at)));
         let name = leading.map_or("t".to_owned(), |(_, &id)| self.kernel[id].name.clone());
         self.kernel.controls.push(Control::new(name, ty));
         ControlId(self.kernel.controls.len() - 1)
@@ -204,7 +205,9 @@ impl LoopSink for Compute<'_, '_, '_> {
     }
 
     fn run(&mut self, case: usize, iterators: Vec<Integer>) -> Vec<Statement> {
-        let mut body = self.cases[case].statement.instantiate(self.kernel, &iterators);
+        let mut body = self.cases[case]
+            .statement
+            .instantiate(self.kernel, &iterators[self.tile.band.named.len()..]);
         let local = |buffer| self.tile.locals.values().find(|local| local.buffer == buffer);
         for statement in &mut body {
             statement.rewrite(&mut |part| {

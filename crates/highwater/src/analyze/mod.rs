@@ -8,6 +8,7 @@ mod hardware;
 mod parallel;
 mod raster;
 mod result;
+mod scenarios;
 mod sweep;
 
 pub use engine::Engine;
@@ -23,6 +24,7 @@ pub use result::{
     Analysis, Count, Filling, Formula, Label, Limit, Memory, Note, Place, Reference, Totals,
     Variable, When,
 };
+pub use scenarios::{Scenario, Scenarios, WorstPeak, scenarios};
 pub use sweep::{Point, Sweep, sweep};
 
 use crate::plot::Timeline;

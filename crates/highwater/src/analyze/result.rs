@@ -187,6 +187,14 @@ pub struct Filling {
     pub cost: u128,
 }
 
+impl From<&highwater_estimate::Filling> for Filling {
+    fn from(
+        &highwater_estimate::Filling { segments_before, segments_after, cost, .. }: &highwater_estimate::Filling,
+    ) -> Self {
+        Self { segments_before, segments_after, cost }
+    }
+}
+
 /// One access in the text.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -319,11 +327,7 @@ impl Variable {
             element_bytes: kernel[id].ty.bytes(),
             hardware: None,
             formula: entry.map(Formula::new),
-            filling: filling.map(|(_, filling)| Filling {
-                segments_before: filling.segments_before,
-                segments_after: filling.segments_after,
-                cost: filling.cost,
-            }),
+            filling: filling.map(|(_, filling)| filling.into()),
             references,
         }
     }

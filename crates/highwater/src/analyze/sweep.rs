@@ -68,7 +68,7 @@ pub fn sweep(
     })
 }
 
-fn with_value(kernel: &Kernel, name: &str, value: u64) -> Result<Kernel, Refusal> {
+pub(super) fn with_value(kernel: &Kernel, name: &str, value: u64) -> Result<Kernel, Refusal> {
     let mut kernel = kernel.clone();
     for size in kernel.sizes.iter_mut().filter(|size| size.name == name) {
         size.value = size.ty.convert(value.into()).filter(|&converted| converted == value.into());

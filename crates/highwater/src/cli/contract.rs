@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Trade a little memory for code that suits a machine.
     #[arg(long, value_enum)]
     target: Option<Machine>,
+    /// Keep these sizes as names, so that the C holds for a range of each.
+    #[arg(long, value_name = "W,H", value_delimiter = ',')]
+    symbolic: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -91,11 +94,14 @@ impl FoldingArguments {
     }
 }
 
-pub fn run(Arguments { kernel, output, folding, target }: &Arguments) -> crate::Result<Verdict> {
+pub fn run(
+    Arguments { kernel, output, folding, target, symbolic }: &Arguments,
+) -> crate::Result<Verdict> {
     let options = Options {
         folding: folding.options(),
         output: output.wanted(),
         target: target.map(Target::from),
+        symbolic: symbolic.clone(),
     };
     let outcome = kernel.run(|source, budget| crate::contract(source, &options, budget))?;
     output.deliver(kernel, &outcome, Some(&outcome.rewrite), || {
@@ -105,7 +111,7 @@ pub fn run(Arguments { kernel, output, folding, target }: &Arguments) -> crate::
 }
 
 pub fn text(kernel: &Kernel, contraction: &Contraction) -> String {
-    let Contraction { bytes_before, bytes_after, temporaries, arenas } = contraction;
+    let Contraction { bytes_before, bytes_after, temporaries, arenas, validity } = contraction;
     if temporaries.is_empty() {
         return format!(
             "{} has no temporaries. --temp names arrays that nobody looks at afterwards.\n",
@@ -137,6 +143,7 @@ pub fn text(kernel: &Kernel, contraction: &Contraction) -> String {
         rows.push([vec![title], vec![String::new(); 4], vec![bytes(size)]].concat());
     }
     text += &table(&["variable", "mapping", "cells", "declared", "live", "allocated"], 2, rows);
+    text.extend(validity.as_ref().map(super::rewrite::validity_text));
     let sources = Sources::new(&kernel.files);
     for Temporary { name, obstacle, quality, .. } in temporaries {
         if let Some(obstacle) = obstacle {
@@ -155,7 +162,8 @@ pub fn text(kernel: &Kernel, contraction: &Contraction) -> String {
 fn row(entry: &Temporary) -> Vec<String> {
     let size = |elements: u128| bytes(elements.saturating_mul(entry.element_bytes.into()));
     let mapping = if entry.is_moved { entry.model.unwrap_or("overlapped") } else { "as written" };
-    let cells = match entry.rows.as_str() {
+    let formula = entry.formula.as_deref().filter(|it| it.parse::<u128>().is_err());
+    let cells = match formula.unwrap_or(&entry.rows) {
         "" => grouped(entry.cells),
         rows => format!("{} ({rows})", grouped(entry.cells)),
     };

@@ -52,6 +52,9 @@ pub struct Arguments {
     /// The same for --target hls in block RAMs: 8 for 8 of 18 Kib, or 8x36x1024 for 8 of 1,024 words of 36 bits.
     #[arg(long, value_name = "COUNT[xWIDTHxDEPTH]", value_parser = blocks, requires = "target")]
     blocks: Option<Blocks>,
+    /// Keep these sizes as names, so that the C holds for a range of each. It implies --contract.
+    #[arg(long, value_name = "W,H", value_delimiter = ',')]
+    symbolic: Vec<String>,
     /// Write the front of bytes against work, as rows or as a chart.
     #[arg(long, value_name = "FILE.csv|FILE.svg", value_parser = PlotFile::parse)]
     plot: Option<PlotFile>,
@@ -92,6 +95,7 @@ pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
         recompute,
         budget,
         blocks,
+        symbolic,
         plot,
     } = arguments;
     let mut limits = Limits::default();
@@ -105,6 +109,7 @@ pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
         max_bytes: *budget,
         max_block_rams: blocks.map(|it| it.count),
         block_shape: blocks.and_then(|it| it.shape),
+        symbolic: symbolic.clone(),
     };
     if (blocks.is_some() || *dataflow) && options.target != Some(Target::Hls) {
         return Err(crate::Error::plain("--blocks and --dataflow need --target hls".to_owned()));
@@ -193,6 +198,7 @@ fn ending(found: &Explored) -> String {
         "The kernel owns no array. --temp and --stream name those that the caller need not keep.";
     let tried = counted(found.orders_tried as u128, "order");
     match found.stop {
+        Stop::NoBetterStep if found.orders_tried == 0 && !found.steps.is_empty() => String::new(),
         Stop::NothingToSave => format!("{NOTHING_TO_SAVE}\n"),
         Stop::WorkLimit => {
             format!("The search stopped early, after {tried}. --work lets it go on.\n")

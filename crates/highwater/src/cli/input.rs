@@ -7,8 +7,9 @@ use clap::Args;
 use highwater_model::{Budget, Diagnostic, Span};
 use serde::Serialize;
 
-use super::output::{self, Format};
+use super::output::Format;
 use super::{diagnostics, files, progress};
+use crate::symbolic::Bound;
 use crate::{Interruption, Outcome, ReadOptions, Source};
 
 #[derive(Args, Clone)]
@@ -34,7 +35,8 @@ pub struct KernelArguments {
     /// A function without parameters that has run before the kernel, and set its sizes and pointers.
     #[arg(long = "init", value_name = "NAME")]
     set_up: Vec<String>,
-    /// The value of a size (`n=64`, `f->taps=5`), or the length of a pointer (`p[]=256`).
+    /// The value of a size (`n=64`, `f->taps=5`), the length of a pointer (`p[]=256`), or a bound
+    /// that keeps a size as a name (`w<=1920`, `w>=16`).
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
     params: Vec<(String, i128)>,
     /// Variables that nobody looks at after the kernel, or patterns such as `tensor_*`.
@@ -65,7 +67,11 @@ impl KernelArguments {
         options.defines.clone_from(&self.defines);
         options.compile_commands.clone_from(&self.compile_commands);
         options.function.clone_from(&self.function);
-        options.params.clone_from(&self.params);
+        let bound = |(name, value): &(String, i128)| {
+            let at_most = name.strip_suffix('<').map(|name| Bound::at_most(name.trim(), *value));
+            at_most.or(name.strip_suffix('>').map(|name| Bound::at_least(name.trim(), *value)))
+        };
+        options.params = self.params.iter().filter(|it| bound(it).is_none()).cloned().collect();
         options.temporaries.clone_from(&self.temporaries);
         options.streams.clone_from(&self.streams);
         options.kept.clone_from(&self.kept);
@@ -73,6 +79,7 @@ impl KernelArguments {
         options.helpers.clone_from(&self.others);
         let mut source = Source::with_options(file, options);
         source.rasters.clone_from(&self.rasters);
+        source.bounds = self.params.iter().filter_map(bound).collect();
         source
     }
 
@@ -113,10 +120,7 @@ impl KernelArguments {
         outcome: &impl Serialize,
         text: impl FnOnce() -> String,
     ) -> crate::Result<()> {
-        match self.format {
-            Format::Text => output::print(&text()),
-            Format::Json => output::print_json(outcome),
-        }
+        self.format.print(outcome, text)
     }
 }
 
@@ -126,7 +130,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn parameter(text: &str) -> Result<(String, i128), String> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    let (name, value) =
+        text.split_once('=').ok_or("write it as NAME=VALUE, NAME<=VALUE or NAME>=VALUE")?;
     let value = value.trim().parse().map_err(|_| format!("`{value}` is not a decimal integer"))?;
     Ok((name.trim().to_owned(), value))
 }

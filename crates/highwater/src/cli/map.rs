@@ -17,6 +17,9 @@ pub struct Arguments {
     /// Give the moduli as formulas in these sizes.
     #[arg(long, value_name = "N,M", value_delimiter = ',')]
     symbolic: Vec<String>,
+    /// Map for every order that keeps this relation among the statements, as `{ S1[i] -> S2[j] : i <= j }`.
+    #[arg(long, value_name = "RELATION", conflicts_with = "symbolic")]
+    happens_before: Option<String>,
     /// Apply only moduli that are powers of two.
     #[arg(long, conflicts_with = "symbolic")]
     powers_of_two: bool,
@@ -26,9 +29,13 @@ pub struct Arguments {
 }
 
 pub fn run(
-    Arguments { kernel, symbolic, powers_of_two, work }: &Arguments,
+    Arguments { kernel, symbolic, happens_before, powers_of_two, work }: &Arguments,
 ) -> crate::Result<Verdict> {
-    let mut options = Options { symbolic: symbolic.clone(), search: Search::default() };
+    let mut options = Options {
+        symbolic: symbolic.clone(),
+        search: Search::default(),
+        happens_before: happens_before.clone(),
+    };
     (options.search.work, options.search.powers_of_two) = (*work, *powers_of_two);
     let outcome = kernel.run(|source, budget| crate::map(source, &options, budget))?;
     let section = |array| {

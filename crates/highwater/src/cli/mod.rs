@@ -5,6 +5,7 @@ mod analyze;
 mod banks;
 mod compare;
 mod contract;
+mod descriptions;
 mod diagnostics;
 pub mod embedded;
 mod explore;
@@ -71,6 +72,10 @@ enum Command {
     Compare(compare::Arguments),
     /// Write one HTML page with the trace, pictures, mappings and savings, or compare two files.
     Report(report::Arguments),
+    /// Estimate the peak of an array that is given by its access patterns.
+    Patterns(descriptions::PatternArguments),
+    /// Schedule a system of uniform recurrence equations, or show a value that needs itself.
+    Recurrences(descriptions::RecurrenceArguments),
     #[command(flatten)]
     Reference(reference::Command),
 }
@@ -123,6 +128,8 @@ fn run(command: &Command) -> Result<Verdict> {
         Command::Ports(arguments) => ports::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Patterns(arguments) => descriptions::patterns(arguments),
+        Command::Recurrences(arguments) => descriptions::recurrences(arguments),
         Command::Reference(command) => reference::run(command),
         Command::Banks(arguments) => banks::run(arguments),
     }

@@ -5,16 +5,24 @@ use clap::Args;
 use super::Verdict;
 use super::input::KernelArguments;
 use super::output::table;
-use crate::model::Description;
+use crate::model::{Description, Lattice, Options};
+use crate::units::counted;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     kernel: KernelArguments,
+    /// Keep these sizes as names, which are then the parameters of the sets.
+    #[arg(long, value_name = "W,H", value_delimiter = ',')]
+    symbolic: Vec<String>,
+    /// Also split these arrays into the parts that each reference reaches whole or not at all.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    lattices: Vec<String>,
 }
 
-pub fn run(Arguments { kernel }: &Arguments) -> crate::Result<Verdict> {
-    let outcome = kernel.run(crate::model)?;
+pub fn run(Arguments { kernel, symbolic, lattices }: &Arguments) -> crate::Result<Verdict> {
+    let options = Options { symbolic: symbolic.clone(), lattices: lattices.clone() };
+    let outcome = kernel.run(|source, budget| crate::model_with(source, &options, budget))?;
     kernel.print(&outcome, || {
         let comments: String = tables(&outcome).lines().map(|line| format!("#{line}\n")).collect();
         format!("{comments}\n{}", outcome.notation)
@@ -76,4 +84,13 @@ fn tables(model: &Description) -> String {
         ),
     ]
     .join("\n")
+        + &model.lattices.iter().map(lattice).collect::<String>()
+}
+
+fn lattice(Lattice { set, elements, references, .. }: &Lattice) -> String {
+    let count = elements.map(|it| format!(" has {}", counted(it, "element"))).unwrap_or_default();
+    format!(
+        "\n  {set}{count}\n{}",
+        references.iter().map(|it| format!("    {it}\n")).collect::<String>()
+    )
 }

@@ -17,6 +17,16 @@ pub enum Format {
     Json,
 }
 
+impl Format {
+    /// Prints `outcome` as JSON, or else its `text`.
+    pub fn print(self, outcome: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        match self {
+            Self::Text => print(&text()),
+            Self::Json => print_json(outcome),
+        }
+    }
+}
+
 /// A reader that stops early, as `head` does, is no failure.
 pub fn print(text: &str) -> Result<()> {
     if super::embedded::with_host(|host| host.reply.output += text).is_some() {

@@ -39,6 +39,10 @@ pub enum Kind {
     Ports,
     Compare,
     Report,
+    /// That of `analyze --scenarios`.
+    Scenarios,
+    Patterns,
+    Recurrences,
 }
 
 impl Kind {
@@ -62,6 +66,9 @@ impl Kind {
             Self::Banks => of::<banks::Banked>(),
             Self::Ports => of::<ports::Ports>(),
             Self::Compare => of::<compare::Compared>(),
+            Self::Scenarios => of::<analyze::Scenarios>(),
+            Self::Patterns => of::<crate::patterns::Peak>(),
+            Self::Recurrences => of::<crate::recurrences::Decomposed>(),
             Self::Report => of::<report::Written>(),
         }
     }

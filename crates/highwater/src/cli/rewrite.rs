@@ -13,6 +13,7 @@ use super::output::table;
 use crate::Result;
 use crate::figures::{Figures, bounded};
 use crate::rewrite::{Finishing, Footprint, Footprints, Output, Reordered, Rewrite};
+use crate::symbolic::Validity;
 use crate::units::{bytes, grouped};
 
 #[derive(Args)]
@@ -106,4 +107,14 @@ fn column(figures: &Figures, names: &[&str]) -> Vec<String> {
     let totals = [grouped(figures.peak.elements), bytes(figures.peak.bytes)]
         .map(|total| bounded(total, figures.precision));
     names.iter().map(live).chain(totals).chain([bytes(figures.owned_bytes)]).collect()
+}
+
+/// For which sizes the C holds, and what it then takes.
+pub fn validity_text(Validity { valid_when, readable, typical_sizes, .. }: &Validity) -> String {
+    let sizes =
+        Vec::from_iter(typical_sizes.iter().map(|(name, value)| format!("{name} = {value}")));
+    format!(
+        "\nThe figures are for {}. It takes {readable} bytes, and is proved for\n  {valid_when}\n",
+        sizes.join(", ")
+    )
 }

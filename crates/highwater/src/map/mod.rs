@@ -1,12 +1,14 @@
 //! What each addressing scheme costs for each array.
 
 mod index;
+mod ordered;
 mod symbolic;
 
 use std::collections::BTreeMap;
 
-use highwater_mapping::{ArraySurvey, Folding};
+use highwater_mapping::{ArraySurvey, Folding, Foldings};
 pub use highwater_mapping::{Model, Quality, Search};
+use highwater_math::Interval;
 use highwater_model::{Budget, Diagnostic, Kernel, Refusal, Role, Storage, VariableId};
 pub(crate) use index::{formula, in_rows, with_extremes};
 use schemars::JsonSchema;
@@ -23,6 +25,9 @@ pub struct Options {
     pub symbolic: Vec<String>,
     /// What to search for, if there are none. More work than usual brings its own budget.
     pub search: Search,
+    /// Which runs of the statements come before which, in isl's notation. The mappings then hold
+    /// in every order that keeps this relation.
+    pub happens_before: Option<String>,
 }
 
 /// The result of `map`.
@@ -94,7 +99,11 @@ pub fn map(
     budget: &Budget,
 ) -> crate::Result<Outcome<Mappings>> {
     source.run(&options.symbolic, budget, |input| {
-        if !options.symbolic.is_empty() {
+        if let Some(relation) = &options.happens_before {
+            return Ok(Mappings {
+                arrays: ordered::survey(&input.kernel, relation, options.search, budget)?,
+            });
+        } else if !options.symbolic.is_empty() {
             return Ok(Mappings { arrays: symbolic::survey(source, &input.kernel, budget)? });
         }
         input.kernel = highwater_measure::with_shapes(&input.kernel);
@@ -115,19 +124,7 @@ pub(crate) fn survey(
     // Under a parallel pragma the peaks are bounds, at which no search may stop.
     let peaks = kernel.first_parallel_mark().is_none().then_some(storage);
     let array = |ArraySurvey { variable, bounds, foldings, .. }| {
-        let quality = foldings.as_ref().ok().and_then(|foldings| foldings.quality);
-        let describe = |Folding { model, mapping, cells, .. }| {
-            let described = Mapping {
-                cells,
-                index: index::cell_number(&mapping, &bounds),
-                moduli: mapping.axes.iter().map(|axis| axis.modulus.to_string()).collect(),
-                optimal: (model == Model::Lattice).then_some(quality == Some(Quality::Optimal)),
-                ..Mapping::default()
-            };
-            (model, described)
-        };
-        let mappings = foldings.map(|foldings| foldings.each.into_iter().map(describe).collect());
-        Array { quality, ..Array::new(kernel, storage, variable, mappings) }
+        Array::with_foldings(kernel, storage, variable, &bounds, foldings)
     };
     Ok(highwater_mapping::survey_within(kernel, peaks, search, budget)?
         .into_iter()
@@ -136,6 +133,29 @@ pub(crate) fn survey(
 }
 
 impl Array {
+    /// `bounds` hold the used elements.
+    fn with_foldings(
+        kernel: &Kernel,
+        storage: &Storage,
+        variable: VariableId,
+        bounds: &[Interval],
+        foldings: Result<Foldings, Diagnostic>,
+    ) -> Self {
+        let quality = foldings.as_ref().ok().and_then(|foldings| foldings.quality);
+        let describe = |Folding { model, mapping, cells, .. }| {
+            let described = Mapping {
+                cells,
+                index: index::cell_number(&mapping, bounds),
+                moduli: mapping.axes.iter().map(|axis| axis.modulus.to_string()).collect(),
+                optimal: (model == Model::Lattice).then_some(quality == Some(Quality::Optimal)),
+                ..Mapping::default()
+            };
+            (model, described)
+        };
+        let mappings = foldings.map(|foldings| foldings.each.into_iter().map(describe).collect());
+        Self { quality, ..Self::new(kernel, storage, variable, mappings) }
+    }
+
     fn new(
         kernel: &Kernel,
         storage: &Storage,

@@ -7,9 +7,7 @@ use highwater_model::{Budget, Integer, Kernel, Refusal};
 use super::index::{add_subscripts, formula};
 use super::{Array, Mapping};
 use crate::Source;
-
-/// The value at which a mapping is chosen for a size that the source leaves open.
-const TYPICAL_SIZE: i128 = 64;
+use crate::symbolic::TYPICAL_SIZE;
 
 /// `kernel` is from `source`, with some sizes as names.
 pub(super) fn survey(

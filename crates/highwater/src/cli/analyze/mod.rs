@@ -1,6 +1,7 @@
 //! `highwater analyze`.
 
 mod hardware;
+mod scenarios;
 mod sweep;
 mod text;
 
@@ -38,20 +39,35 @@ pub struct Arguments {
     /// Write the sweep to FILE.csv or FILE.svg.
     #[arg(long, value_name = "FILE", value_parser = PlotFile::parse, requires = "sweep")]
     plot: Option<PlotFile>,
+    /// Give the worst case of each range of a size that is known only at run time.
+    #[arg(long, value_name = "N=1..16,17..64", value_parser = scenarios::Ranges::parse, conflicts_with_all = ["trace", "symbolic", "patterns", "sweep"])]
+    scenarios: Option<scenarios::Ranges>,
+    #[command(flatten)]
+    holes: HoleArguments,
+    /// Print the access patterns of these arrays.
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Estimator")]
+    patterns: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct HoleArguments {
     /// Estimate as if each hole of fewer than N iterations were accessed, and say what that costs.
     #[arg(long, value_name = "N", conflicts_with = "solid", help_heading = "Estimator")]
     fill_holes: Option<u64>,
     /// Estimate as if there were no holes at all.
     #[arg(long, help_heading = "Estimator")]
     solid: bool,
-    /// Print the access patterns of these arrays.
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Estimator")]
-    patterns: Vec<String>,
+}
+
+impl HoleArguments {
+    pub fn chosen(&self) -> Option<Holes> {
+        self.fill_holes.map(Holes::FillBelow).or(self.solid.then_some(Holes::FillAll))
+    }
 }
 
 impl Arguments {
     fn options(&self) -> Result<Options> {
-        let holes = self.fill_holes.map(Holes::FillBelow).or(self.solid.then_some(Holes::FillAll));
+        let holes = self.holes.chosen();
         if holes.is_some() && !matches!(self.engine, Engine::Auto | Engine::Estimate) {
             let message = "`--fill-holes` and `--solid` go only with `--engine estimate`";
             return Err(Error::plain(message.to_owned()));
@@ -81,6 +97,11 @@ pub fn run(arguments: &Arguments) -> Result<Verdict> {
         arguments.plot.iter().try_for_each(|file| file.stage(&outcome.plot()))?;
         kernel.print(&outcome, || sweep::text(&outcome))?;
         outcome.points.iter().any(|point| point.analysis.is_over_limit())
+    } else if let Some(scenarios::Ranges { name, ranges }) = &arguments.scenarios {
+        let outcome = kernel
+            .run(|source, budget| crate::scenarios(source, name, ranges, &options, budget))?;
+        kernel.print(&outcome, || scenarios::text(&outcome))?;
+        outcome.scenarios.iter().any(|it| options.limit.is_some_and(|limit| it.peak.bytes > limit))
     } else {
         let outcome = kernel.run(|source, budget| crate::analyze(source, &options, budget))?;
         arguments.trace.as_ref().and_then(|file| Some(file.stage(&outcome.plot()?))).transpose()?;

@@ -42,6 +42,9 @@ pub struct Arguments {
     /// What starting a transfer costs, in elements. A budget then also chooses the tile's shape.
     #[arg(long, value_name = "ELEMENTS")]
     burst_cost: Option<u64>,
+    /// Keep these sizes as names, so that the C holds for a range of each.
+    #[arg(long, value_name = "W,H", value_delimiter = ',')]
+    symbolic: Vec<String>,
     /// Draw the trade-off of storage against traffic.
     #[arg(long, value_name = "FILE.svg|FILE.csv", value_parser = PlotFile::parse, conflicts_with = "sizes")]
     plot: Option<PlotFile>,
@@ -66,6 +69,7 @@ pub fn run(arguments: &Arguments) -> crate::Result<Verdict> {
         processes: arguments.processes,
         parallel: arguments.parallel,
         burst_cost: arguments.burst_cost,
+        symbolic: arguments.symbolic.clone(),
         output: output.wanted(),
     };
     let outcome = kernel.run(|source, budget| crate::tile(source, &options, budget))?;

@@ -74,6 +74,7 @@ pub(super) fn render(kernel: &str, tiled: &Tiled, asked: usize) -> String {
             );
         }
     }
+    text.extend(tiled.validity.as_ref().map(crate::cli::rewrite::validity_text));
     if tiled.trade_off.len() > 1 {
         text += &format!(
             "\nStorage against traffic, which the last size does not change:\n{}",
