@@ -24,15 +24,15 @@ pub(crate) fn surround(kernel: &mut Kernel, arrays: &[Array], banked: Banked) {
         (copy.declaration, copy.constant) = (None, false);
         kernel.variables.push(copy);
         let [new, old] = if banked == Banked::Twin { [twin, original] } else { [original, twin] };
-        let [new, old] = [new, old].map(|variable| (variable, None));
+        let [new, old] = [new, old].map(|variable| (variable, Vec::new()));
         entry.extend(array.incoming.as_ref().map(|bounds| copy_nest(kernel, bounds, &old, &new)));
         exit.extend(array.outgoing.as_ref().map(|bounds| copy_nest(kernel, bounds, &new, &old)));
     }
     kernel.body = [entry, std::mem::take(&mut kernel.body), exit].concat();
 }
 
-/// An array, or the slice of it in which one dimension has a given subscript.
-pub(crate) type Part = (VariableId, Option<(usize, Expr)>);
+/// An array, or the slice of it in which some dimensions, in rising order, have given subscripts.
+pub(crate) type Part = (VariableId, Vec<(usize, Expr)>);
 
 pub(crate) fn copy_nest(kernel: &mut Kernel, bounds: &Bounds, from: &Part, to: &Part) -> Statement {
     let (nowhere, ty) = (Span::default(), kernel[from.0].ty);

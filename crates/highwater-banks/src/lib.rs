@@ -36,6 +36,7 @@ mod simulate;
 mod strategy;
 mod trace;
 mod travel;
+mod visit;
 
 pub use emit::{File, Linking, Residence, Rewriting, residents};
 pub use layout::{Cut, Gap, Layout, Placement};

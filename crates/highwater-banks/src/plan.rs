@@ -12,6 +12,7 @@ use crate::reorder::{Reorderer, Variant};
 use crate::simulate::Run;
 use crate::strategy::{Choice, Problem};
 use crate::trace::Trace;
+use crate::visit;
 use crate::{Direction, Dropped, Layout, Linking, Memory, Observer, Simulation, Stage, Timeline};
 
 /// How loops and arrays are chosen.
@@ -70,7 +71,7 @@ pub struct Plan {
     pub warnings: Vec<Diagnostic>,
     /// The arrays that live in the new layout for good, and are not converted.
     pub residents: Vec<VariableId>,
-    /// The small arrays that are copied from bank to bank, beside the rows that they are used with.
+    /// The arrays that are copied, whole or a row at a time, to the bank of what they are used with.
     pub travellers: Vec<VariableId>,
     /// Whether only the loops change, so that there is no wrapper.
     pub is_in_place: bool,
@@ -163,29 +164,38 @@ pub fn optimize_with(
         Strategy::Best => problem.best([single, paired], &before, observer)?,
         _ => paired,
     };
-    let (unconverted_nj, mut is_in_place) = (energy(&choice)?, false);
-    if strategy == Strategy::Best
-        && !options.ignores_conversion
-        && unconverted_nj < before.energy_nj
-    {
-        let converted =
-            with_conversion(&choice.variant, &choice.layout, &arrays, &banks, observer)?;
-        let in_place = problem.best_in_place(&before, observer)?;
-        // Arrays are moved only for a gain that can be seen.
-        is_in_place =
-            energy(&in_place)? <= converted.map_or(unconverted_nj, |it| it.energy_nj) * 1.001;
-        choice = if is_in_place { in_place } else { choice };
+    let (unconverted_nj, mut is_in_place, mut visit) = (energy(&choice)?, false, None);
+    if strategy == Strategy::Best && before.energy_nj > before.floor_nj * (1.0 + 1e-9) {
+        let mut rival_nj = unconverted_nj;
+        if !options.ignores_conversion && unconverted_nj < before.energy_nj {
+            let converted =
+                with_conversion(&choice.variant, &choice.layout, &arrays, &banks, observer)?;
+            let in_place = problem.best_in_place(&before, observer)?;
+            let in_place_nj = energy(&in_place)?;
+            rival_nj = converted.map_or(unconverted_nj, |it| it.energy_nj);
+            // Arrays are moved only for a gain that can be seen.
+            if in_place_nj <= rival_nj * 1.001 {
+                (choice, is_in_place, rival_nj) = (in_place, true, in_place_nj);
+            }
+        }
+        visit = visit::cheapest(&original, &arrays, &banks, rival_nj)?;
+    }
+    if let Some(visit) = &visit {
+        choice = problem.in_place(original.clone(), visit.layout.clone(), vec![visit.visitor])?;
+        is_in_place = true;
     }
     let Choice { variant, layout, decompositions, dropped, travellers, .. } = choice;
     let variant = reorderer.with_names(variant);
+    let directions = reorderer.directions(&variant);
+    let variant = visit.map_or(variant, |it| it.variant);
     let obstacle = reorderer.obstacle().filter(|_| reorders);
     let after = simulate(&variant.trace, &layout, Stage::After)?;
+    let unconverted_nj = unconverted_nj.min(after.energy_nj);
     let shares = Shares {
         intra_reference: before.energy_nj - energies[0],
         inter_reference: energies[0] - energies[1],
         search: energies[1] - after.energy_nj,
     };
-    let directions = reorderer.directions(&variant);
     reorderer.require_sound()?;
     let mut plan = Plan {
         bank_bytes: banks.bytes,

@@ -171,7 +171,17 @@ impl<'a> Problem<'a> {
         let starts = vec![(self.original.clone(), self.as_written())];
         let choice =
             self.searched(starts, Some(&Layout::as_written(self.arrays, 0)), before, observer)?;
-        self.choice(choice.variant, self.as_written(), choice.layout, Vec::new())
+        self.in_place(choice.variant, choice.layout, Vec::new())
+    }
+
+    /// A choice in which the arrays are as written.
+    pub fn in_place(
+        &self,
+        variant: Variant,
+        layout: Layout,
+        travellers: Vec<usize>,
+    ) -> Result<Choice, Refusal> {
+        self.choice(variant, self.as_written(), layout, travellers)
     }
 
     fn as_written(&self) -> Design {

@@ -211,7 +211,7 @@ impl Route<'_> {
                 true
             });
         }
-        let mut home = (array.variable, None);
+        let mut home = (array.variable, Vec::new());
         if let Some(dimension) = sliced {
             let ((outer, known), pick) = (slices?, picks.first()?);
             let is_steady = pick.is_control(kernel)
@@ -219,10 +219,10 @@ impl Route<'_> {
             let is_inside =
                 Interval::new(0, array.extents[dimension] - 1).contains(known.range(pick));
             is_movable &= is_steady && is_inside && picks.iter().all(|it| it.same_as(pick));
-            home.1 = Some((dimension, pick.clone()));
+            home.1.push((dimension, pick.clone()));
         }
         let bounds = vec![(0, array.extents[usize::from(sliced == Some(0))] - 1)];
-        let row = |number: Integer| (buffer.variable, Some((0, number.into_expr())));
+        let row = |number: Integer| (buffer.variable, vec![(0, number.into_expr())]);
         let onwards =
             copy_nest(kernel, &bounds, &row(bank.clone().minus(1.into())), &row(bank.clone()));
         let condition = bank.compare(BinaryOp::Greater, first.into()).into_expr();

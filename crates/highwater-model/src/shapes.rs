@@ -53,6 +53,29 @@ impl Known<'_> {
         Some(self.integer(&parts[usize::from(*op == BinaryOp::Remainder)]).into_type(expr.ty))
     }
 
+    /// Writes each sum in the subscripts of `expr` anew that converts a value there and back.
+    pub fn drop_round_trips(&self, expr: &mut Expr) -> bool {
+        let is_cast = |part: &Expr| matches!(part.kind, ExprKind::Cast { .. });
+        let mut is_twice = |part: &Expr| matches!(&part.kind, ExprKind::Cast { operand, .. } if is_cast(operand) && operand.ty.bytes() > 4);
+        let mut plain = |part: &Expr| {
+            let sum = part.any(&mut is_twice).then(|| self.linear(part)).flatten()?;
+            let is_plain = part.is_control(self.kernel())
+                && sum.terms.iter().all(|it| !it.0.any(&mut is_twice));
+            is_plain.then(|| self.integer(&sum))
+        };
+        let mut changed = false;
+        for index in expr.place_mut().into_iter().flat_map(|place| &mut place.subscripts) {
+            if let Some(whole) = plain(index) {
+                (*index, changed) = (whole.into_expr(), true);
+            } else if let ExprKind::Binary(BinaryOp::Remainder, left, _) = &mut index.kind
+                && let Some(dividend) = plain(left)
+            {
+                (**left, index.spelling, changed) = (dividend.into_type(left.ty), None, true);
+            }
+        }
+        changed
+    }
+
     /// Writes each subscript of `expr` in `int` that only a converted iterator made anything else.
     fn drop_conversions(&self, expr: &mut Expr) -> bool {
         let mut is_converted = |part: &Expr| matches!(&part.kind, ExprKind::Cast { operand, written: None } if operand.ty == Type::INT && part.ty.wraps() && matches!(operand.kind, ExprKind::Control(_)));
@@ -143,8 +166,9 @@ impl Kernel {
                     return true;
                 }
                 let plainer = known.without_division(part).or_else(|| known.narrowed(part));
-                let is_plainer =
-                    plainer.map(|plainer| *part = plainer).is_some() | known.drop_conversions(part);
+                let is_plainer = plainer.map(|plainer| *part = plainer).is_some()
+                    | known.drop_conversions(part)
+                    | known.drop_round_trips(part);
                 changed |= is_plainer;
                 is_plainer
             })

@@ -5,6 +5,7 @@ use highwater_model::{Budget, Halt, Kernel, Refusal};
 use crate::axes::{Axes, Grid};
 use crate::graph::Graph;
 use crate::plan::Across;
+use crate::search::Choice;
 use crate::timing::Timing;
 use crate::{Goal, Schedule, cuts, prepare, search};
 
@@ -63,7 +64,9 @@ fn pace(axes: &Axes<'_>, timing: &Timing, stage: usize) -> Pace {
 impl Outline {
     /// `instance` is what [`as_stages`] gives, with a value for each size.
     pub fn new(instance: &Kernel, goal: Goal, budget: &Budget) -> Result<Self, Refusal> {
-        let least = search::along_best_dimension(instance, &Schedule::plain(goal), None, budget)?;
+        // Whichever size is the smaller now, it need not be so in the rest of its range.
+        let like = Schedule::plain(goal);
+        let least = search::along_dimensions(instance, &like, None, Choice::Outermost, budget)?;
         let (schedule, graph) = (least.ok_or(Halt::Spent)?.schedule, Graph::new(instance));
         let (grid, mut groups) = (Grid::new(&graph, schedule.dimension, budget)?, Vec::new());
         for (stages, grain) in schedule.partition(graph.stages.len())? {

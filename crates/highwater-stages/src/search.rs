@@ -86,8 +86,13 @@ impl Search {
                 // The plainest preparation is tried whatever ends the searches.
                 let part = if best.is_none() { budget } else { &part };
                 let like = Schedule { preparation, ..Schedule::plain(goal) };
-                let found =
-                    along_best_dimension(&prepared, &like, best.as_ref().map(|it| it.bytes), part)?;
+                let found = along_dimensions(
+                    &prepared,
+                    &like,
+                    best.as_ref().map(|it| it.bytes),
+                    Choice::Cheapest,
+                    part,
+                )?;
                 best = best.into_iter().chain(found).min_by_key(|it| it.bytes);
                 seen.push(prepared.body);
             }
@@ -209,11 +214,19 @@ fn rank(point: &Point) -> u128 {
     point.bytes + if point.schedule.recomputed.is_empty() { 0 } else { point.bytes.div_ceil(100) }
 }
 
+/// Which of the dimensions along which stages fuse gives the rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    Cheapest,
+    Outermost,
+}
+
 /// The least schedule of `prepared`. One that needs over `rival` bytes need not be the least.
-pub fn along_best_dimension(
+pub fn along_dimensions(
     prepared: &Kernel,
     like: &Schedule,
     rival: Option<u128>,
+    choice: Choice,
     budget: &Budget,
 ) -> Result<Option<Point>, Refusal> {
     let (graph, mut seen) = (Graph::new(prepared), Vec::new());
@@ -221,7 +234,7 @@ pub fn along_best_dimension(
     // Outer dimensions come first, and win a tie: their rows are the longer loops.
     for dimension in (1..=DIMENSIONS).rev() {
         let is_fused = best.as_ref().is_some_and(|it| !it.schedule.groups.is_empty());
-        if is_fused && budget.interruption().is_some() {
+        if is_fused && (choice == Choice::Outermost || budget.interruption().is_some()) {
             break;
         }
         let Some(grid) = Grid::new(&graph, dimension, budget).optional()? else { break };

@@ -223,6 +223,9 @@ impl Family {
         if rewritten == self.kernel {
             return Rewrite::new(input, input.kernel.clone(), output);
         }
+        rewritten.edit_body(|known, body| {
+            known.rewrite(body, &mut |known, part| known.drop_round_trips(part))
+        });
         self.rows.flatten(&mut rewritten);
         Rewrite::new(input, rewritten.at_typical_sizes(), output)
     }

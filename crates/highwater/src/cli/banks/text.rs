@@ -102,7 +102,7 @@ fn remarks(result: &Banked) -> String {
     }
     if !result.travellers.is_empty() {
         text += &format!(
-            "Copied from bank to bank, beside the rows in use: {}.\n",
+            "Copied to the bank of what they are used with: {}.\n",
             result.travellers.join(", ")
         );
     }
