@@ -12,7 +12,7 @@ use highwater_model::{
 };
 
 use crate::Layout;
-use crate::arrays::Array;
+use crate::arrays::{Array, reason_to_stay};
 use crate::conversion::copy_nest;
 use crate::memory::Banks;
 use crate::reorder::Variant;
@@ -45,7 +45,7 @@ pub(crate) fn cheapest(
     let mut visitors = Vec::from_iter(arrays.iter().enumerate().filter(|(_, array)| {
         let variable = &kernel[array.variable];
         let is_data = variable.set_before && variable.values.is_none() && !array.is_pinned;
-        is_data && variable.attributes.is_plain() && array.extents.len() > 1
+        is_data && reason_to_stay(variable).is_none() && array.extents.len() > 1
     }));
     visitors.sort_by_key(|(_, array)| -array.bytes());
     for (visitor, array) in visitors.into_iter().take(MAX_VISITORS) {
@@ -80,7 +80,8 @@ fn with_copies(kernel: &Kernel, array: &Array, row: &Array) -> Option<Kernel> {
     let length = vec![Some(Integer::from(row.extents[0]).into_expr())];
     let name = visited.fresh_name(&format!("{}_row", like.name));
     let mut variable = Variable::new(name, like.ty, length, Scope::Local);
-    variable.type_name.clone_from(&like.type_name);
+    (variable.type_name, variable.attributes) =
+        (like.type_name.clone(), like.attributes.of_elements());
     visited.variables.push(variable);
     let mut body = std::mem::take(&mut visited.body);
     let is_used = Copier { kernel: &mut visited, array, row }.enter(&mut body, &Known::new(kernel));

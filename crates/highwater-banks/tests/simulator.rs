@@ -91,7 +91,7 @@ fn repeated_operands_and_both_arms_count() {
 fn what_cannot_be_simulated_is_refused() {
     for (text, reason) in [
         ("int A[99]; void f(void) { A[0] = 1; }", "the arrays take 396 bytes"),
-        ("int A[9]; void f(void) { A[A[0]] = 1; }", "a subscript depends on data"),
+        ("void f(int *A) { A[A[0]] = 1; }", "a subscript depends on data"),
         ("int A[2][2]; void f(void) { A[0][2] = 1; }", "leaves `A`"),
         ("int A[1]; void f(void) { for (long i = 0; i < 1L << 40; i++) A[0]++; }", "takes up to"),
     ] {

@@ -25,6 +25,7 @@
 
 mod band;
 mod dependences;
+mod direct;
 mod generate;
 mod graph;
 mod legality;
@@ -41,6 +42,7 @@ mod streams;
 mod tree;
 
 pub use dependences::{Dependence, DependenceKind, Direction, Distances};
+pub use direct::DirectDependence;
 use highwater_model::{Budget, Fallback, Kernel, Refusal};
 use highwater_polyhedral::Context;
 pub use moves::LoopPair;

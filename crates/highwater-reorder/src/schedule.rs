@@ -16,8 +16,14 @@ type Pending = (Leaf, Vec<Affine>);
 /// A step of isl's scheduler takes its usual work once more for each so many pieces of dependences.
 const PIECES_IN_A_STEP: u64 = 4;
 
-/// From this price on, short dependences are not sought for tiles with sizes that are numbers.
+/// From this price on, and with sizes that are numbers, short dependences are not sought for tiles,
+/// and components are not fused for parallel loops.
 const DENSE_PRICE: u64 = 5;
+
+/// From this price on, no wavefront is sought for so few runs. Finding and analysing it takes many
+/// seconds, and its threads would have next to nothing to do.
+const TANGLED_PRICE: u64 = 8;
+const FEW_RUNS: u128 = 100_000;
 
 /// How many times its usual work a step of the scheduler takes. That is a pivot in a table with
 /// rows for all dependences of a strongly connected component.
@@ -112,6 +118,13 @@ impl<'c> Program<'c> {
         let scheduler = match scheduler {
             Scheduler::Permutable if parameters == 0 && price >= DENSE_PRICE => {
                 Scheduler::AnyPermutable
+            }
+            Scheduler::Pluto if parameters == 0 && price >= DENSE_PRICE => {
+                let runs = domains.iter().map(|it| it.size().ok()).sum::<Option<u128>>();
+                if price >= TANGLED_PRICE && runs.is_some_and(|runs| runs < FEW_RUNS) {
+                    return Err(highwater_polyhedral::Error::WorkLimit.into());
+                }
+                Scheduler::PlutoApart
             }
             other => other,
         };

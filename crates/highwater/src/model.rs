@@ -212,8 +212,8 @@ fn describe(kernel: &Kernel, options: &Options, budget: &Budget) -> Result<Descr
 fn dependences(program: &Program<'_>) -> Result<Vec<Dependence>, Refusal> {
     let (mut all, name) =
         (Vec::new(), |position: usize| program.statements()[position].name.clone());
-    for dependence in program.direct_dependences()? {
-        all.extend(program.distances(&dependence)?.into_iter().map(|part| Dependence {
+    for dependence in program.direct_distances()? {
+        all.extend(dependence.parts.iter().map(|part| Dependence {
             kind: dependence.kind.name(),
             variable: dependence.variable.map(|id| program.kernel()[id].name.clone()),
             source: name(dependence.source),

@@ -20,6 +20,26 @@ const TRAVELLERS_IN_A_BANK: i128 = 4;
 /// The most travellers of one nest. If those have no room, nests with fewer are tried.
 const MAX_PARTY: usize = 3;
 
+/// Which subscript of the large arrays decides their bank.
+#[derive(Clone, Copy)]
+enum Cut {
+    Rows,
+    Columns,
+}
+
+impl Cut {
+    fn dimension(self, rank: usize) -> usize {
+        match self {
+            Self::Rows => 0,
+            Self::Columns => rank - 1,
+        }
+    }
+
+    fn of(self, access: &Access) -> &Affine {
+        &access.subscripts[self.dimension(access.subscripts.len())]
+    }
+}
+
 /// The arrays of one nest.
 struct Party<'s> {
     /// Its busiest statement.
@@ -48,25 +68,31 @@ impl Search<'_, '_> {
         &mut self,
         variant: &Variant,
     ) -> Result<Option<Candidate>, Refusal> {
-        let Some(Journey { variant, arrays, design, travellers }) = self.journey(variant) else {
-            return Ok(None);
-        };
-        let mut extended = Search { arrays: &arrays, ..self.clone() };
-        let mut best = extended.cheapest(&variant, vec![design])?;
-        if let Some(best) = &mut best {
-            best.layout.buffers = best.layout.placements.split_off(self.arrays.len());
-            best.design.orders.truncate(self.arrays.len());
-            best.travellers = travellers;
+        let mut best: Option<Candidate> = None;
+        for cut in [Cut::Rows, Cut::Columns] {
+            let Some(Journey { variant, arrays, design, travellers }) = self.journey(variant, cut)
+            else {
+                continue;
+            };
+            let mut extended = Search { arrays: &arrays, ..self.clone() };
+            let found = extended.cheapest(&variant, vec![design])?;
+            self.spent = extended.spent;
+            if let Some(mut found) =
+                found.filter(|it| best.as_ref().is_none_or(|best| it.saves_on(best.energy_nj)))
+            {
+                found.layout.buffers = found.layout.placements.split_off(self.arrays.len());
+                found.design.orders.truncate(self.arrays.len());
+                best = Some(Candidate { travellers, ..found });
+            }
         }
-        self.spent = extended.spent;
         Ok(best)
     }
 
-    fn journey(&self, start: &Variant) -> Option<Journey> {
+    fn journey(&self, start: &Variant, cut: Cut) -> Option<Journey> {
         let (kernel, banks, no_layout) = (&*start.kernel, self.banks, Default::default());
         let survey = self.reorderer.blocking(start, &no_layout, banks.bytes)?;
         let all = Vec::from_iter(
-            survey.nests().into_iter().filter_map(|nest| self.party(start, &survey, nest)),
+            survey.nests().into_iter().filter_map(|nest| self.party(start, &survey, nest, cut)),
         );
         let (parties, itinerary, arrays, design, layout) =
             (1..=MAX_PARTY).rev().find_map(|most| {
@@ -78,7 +104,7 @@ impl Search<'_, '_> {
                 parties
                     .iter()
                     .for_each(|party| itinerary.add_nest(kernel, self.arrays, &party.travellers));
-                let (arrays, design, layout) = self.lodging(start, &parties, &itinerary)?;
+                let (arrays, design, layout) = self.lodging(start, &parties, &itinerary, cut)?;
                 Some((parties, itinerary, arrays, design, layout))
             })?;
         let mut tiled = start.clone();
@@ -110,6 +136,7 @@ impl Search<'_, '_> {
         start: &Variant,
         parties: &[&Party<'_>],
         itinerary: &Itinerary,
+        cut: Cut,
     ) -> Option<(Vec<Array>, Design, crate::Layout)> {
         let is_companion = |array: &usize| parties.iter().any(|it| it.companions.contains(array));
         let (hosts, rest): (Vec<usize>, Vec<_>) = (0..self.arrays.len()).partition(is_companion);
@@ -129,6 +156,12 @@ impl Search<'_, '_> {
                         orders: arrays.iter().map(Order::row_major).collect(),
                         groups: groups.collect(),
                     };
+                    for (at, array) in
+                        self.arrays.iter().enumerate().filter(|it| is_companion(&it.0))
+                    {
+                        design.orders[at] =
+                            Order::led_by(array, cut.dimension(array.extents.len()));
+                    }
                     // A column that travels is best kept as a row.
                     for (traveller, _) in
                         itinerary.travellers.iter().filter(|it| apart.contains(&it.0.array))
@@ -148,6 +181,7 @@ impl Search<'_, '_> {
         variant: &Variant,
         survey: &'s Blocking<'_, '_>,
         nest: usize,
+        cut: Cut,
     ) -> Option<Party<'s>> {
         let position =
             |access: &Access| self.arrays.iter().position(|it| it.variable == access.variable);
@@ -165,7 +199,7 @@ impl Search<'_, '_> {
         for (position, array) in self.arrays.iter().enumerate() {
             let uses = Vec::from_iter(accesses.iter().filter(|it| it.1 == position).map(|it| it.0));
             let Some(first) = uses.first() else { continue };
-            if uses.iter().all(|it| it.subscripts[0].terms() == host.subscripts[0].terms()) {
+            if uses.iter().all(|it| cut.of(it).terms() == cut.of(host).terms()) {
                 party.companions.push(position);
                 continue;
             }
@@ -174,18 +208,23 @@ impl Search<'_, '_> {
                 let is_alike = uses
                     .iter()
                     .all(|it| it.kind == AccessKind::Read && it.subscripts[dimension] == *index);
-                let is_free = index.terms() != host.subscripts[0].terms()
+                let is_free = index.terms() != cut.of(host).terms()
                     && index.terms().len() == 1
                     && !index.has_floor();
                 is_alike && is_free && party.slice.as_ref().is_none_or(|it| it.0 == *index)
             };
-            // A subscript that the host has too would leave each bank only a column to work on.
+            // Cut by rows, a subscript that the host has too would leave each bank only a column to
+            // work on. Cut by columns, it is the host's row, and the sum runs inside the bank.
             let is_summed = |dimension: &usize| {
                 host.subscripts.iter().all(|it| it.terms() != first.subscripts[*dimension].terms())
             };
             let sliced = match array.extents.len() {
                 1 => None,
-                2 => Some((0..2).filter(picks_a_slice).find(is_summed)?),
+                2 => Some(
+                    (0..2)
+                        .filter(picks_a_slice)
+                        .find(|it| is_summed(it) != matches!(cut, Cut::Columns))?,
+                ),
                 _ => return None,
             };
             party.slice =

@@ -92,6 +92,9 @@ pub enum Scheduler {
     /// Such bands, with no regard to how long the dependences are. Where those are many and
     /// irregular, the search for the shortest can take minutes.
     AnyPermutable,
+    /// As [`Self::Pluto`], with a nest for each strongly connected component. Where dependences are
+    /// many and irregular, fusing those takes most of the time, and gives loops that nobody can read.
+    PlutoApart,
 }
 
 /// Runs of statement `.0` that must precede runs of statement `.1`. Each starts with the parameters.
@@ -109,7 +112,9 @@ pub fn compute_schedule<'c>(
     let raw = &context.raw;
     let is_for_tiles = matches!(scheduler, Scheduler::Permutable | Scheduler::AnyPermutable);
     Options::set_schedule_algorithm(raw, (scheduler == Scheduler::Feautrier).into())?;
-    Options::set_schedule_outer_coincidence(raw, (scheduler == Scheduler::Pluto).into())?;
+    let has_wavefronts = matches!(scheduler, Scheduler::Pluto | Scheduler::PlutoApart);
+    Options::set_schedule_outer_coincidence(raw, has_wavefronts.into())?;
+    Options::set_schedule_serialize_sccs(raw, (scheduler == Scheduler::PlutoApart).into())?;
     Options::set_schedule_maximize_band_depth(raw, is_for_tiles.into())?;
     Options::set_schedule_max_coefficient(raw, MAX_COEFFICIENT)?;
     let (mut all, mut order) = (UnionSet::empty_ctx(raw)?, UnionMap::empty_ctx(raw)?);

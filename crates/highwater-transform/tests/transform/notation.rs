@@ -66,3 +66,26 @@ fn dependences_have_distances_directions_and_levels() {
     let flow = (DependenceKind::Flow, None, vec![(0, "="), (0, "=")]);
     assert_eq!(found, [flow, (DependenceKind::Anti, Some(1), vec![(1, "<"), (-2, ">")])]);
 }
+
+#[test]
+fn listed_distances_are_those_of_the_sets() {
+    let irregular = (0..3).map(|seed| {
+        let text = highwater_testkit::irregular_kernel(seed);
+        highwater_testkit::Source::from_text(&text, &[""; 0]).unwrap().kernel
+    });
+    let private = "void use(int); void k(int A[9][9], int B[9]) {
+  for (int i = 8; i > 0; i--) { int t[9]; t[0] = B[i];
+    for (int j = 1; j < 9; j++) { t[j] = t[j - 1] + A[i - 1][j]; if (B[j] > 0) A[i][j / 2] = t[j]; use(B[t[j] & 7]++); } } }";
+    let private = highwater_testkit::Source::from_text(private, &[""; 0]).unwrap().kernel;
+    for kernel in irregular.chain([private]) {
+        let context = Context::new().unwrap();
+        let program = Program::new(&context, &kernel, Sizes::Values).unwrap();
+        let from_sets =
+            program.direct_dependences().unwrap().into_iter().map(|it| {
+                (it.source, it.sink, it.variable, it.kind, program.distances(&it).unwrap())
+            });
+        let listed = program.direct_distances().unwrap().into_iter();
+        let listed = listed.map(|it| (it.source, it.sink, it.variable, it.kind, it.parts));
+        assert_eq!(Vec::from_iter(listed), Vec::from_iter(from_sets));
+    }
+}
