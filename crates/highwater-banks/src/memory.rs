@@ -34,13 +34,15 @@ pub struct Memory {
 
 /// A folding function: the physical bank of each virtual one.
 ///
-/// As text it is `shared`, `apart`, or a grid such as `2,4` or `*,8`, where `*` stands for 1.
+/// As text it is `cheaper`, `shared`, `apart`, or a grid such as `2,4` or `*,8`, where `*` stands for 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Folding {
+    /// Whichever of the next two costs less energy.
+    #[default]
+    Cheaper,
     /// One function for all arrays, onto as few banks as hold them, so that virtual banks of one
     /// number lie together.
-    #[default]
     Shared,
     /// One array after another.
     Apart,
@@ -57,10 +59,11 @@ impl std::str::FromStr for Folding {
             digits => digits.parse().ok().filter(|&count| count > 0),
         };
         match text {
+            "cheaper" => Ok(Self::Cheaper),
             "shared" => Ok(Self::Shared),
             "apart" => Ok(Self::Apart),
             _ => text.split([',', 'x']).map(count).collect::<Option<_>>().map(Self::Grid).ok_or_else(|| {
-                let message = format!("`{text}` is no folding: write `shared`, `apart`, or a grid such as `2,4` or `*,8`");
+                let message = format!("`{text}` is no folding: write `cheaper`, `shared`, `apart`, or a grid such as `2,4` or `*,8`");
                 Refusal::new(Cause::Kernel, message, Span::default())
             }),
         }
@@ -162,7 +165,7 @@ impl Default for Memory {
             growth: 1.3,
             waking: Waking::Early,
             cache: None,
-            folding: Folding::Shared,
+            folding: Folding::Cheaper,
         }
     }
 }
@@ -225,7 +228,10 @@ impl Memory {
             banks,
             bank_bytes: Some(total.div_ceil(banks.max(1).into())),
             reference_bytes: self.reference_bytes.or(Some(bank_bytes)),
-            folding: if self.folding == Folding::Apart { Folding::Apart } else { Folding::Shared },
+            folding: match &self.folding {
+                Folding::Grid(_) => Folding::Shared,
+                folding => folding.clone(),
+            },
             ..self.clone()
         }
     }

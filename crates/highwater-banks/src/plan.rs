@@ -152,7 +152,7 @@ pub fn optimize_with(
 
     let context = Context::within(budget)?;
     let reorderer = Reorderer::new(&context, &original);
-    let problem = Problem::new(&original, &reorderer, &arrays, &banks);
+    let problem = Problem::new(&original, &reorderer, &arrays, &banks, observer);
     let reorders = strategy != Strategy::LayoutOnly;
     let single = problem.solve(Aim { reorders, has_pairs: false })?;
     let paired = problem.solve(Aim { reorders, has_pairs: true })?;
@@ -161,7 +161,7 @@ pub fn optimize_with(
     };
     let energies = [energy(&single)?, energy(&paired)?];
     let mut choice = match strategy {
-        Strategy::Best => problem.best([single, paired], &before, observer)?,
+        Strategy::Best => problem.best([single, paired], &before)?,
         _ => paired,
     };
     let (unconverted_nj, mut is_in_place, mut visit) = (energy(&choice)?, false, None);
@@ -170,7 +170,7 @@ pub fn optimize_with(
         if !options.ignores_conversion && unconverted_nj < before.energy_nj {
             let converted =
                 with_conversion(&choice.variant, &choice.layout, &arrays, &banks, observer)?;
-            let in_place = problem.best_in_place(&before, observer)?;
+            let in_place = problem.best_in_place(&before)?;
             let in_place_nj = energy(&in_place)?;
             rival_nj = converted.map_or(unconverted_nj, |it| it.energy_nj);
             // Arrays are moved only for a gain that can be seen.

@@ -13,7 +13,8 @@ use crate::locality::{self, Aim, Solution, unit};
 use crate::memory::Banks;
 use crate::reorder::{Band, Reorderer, Variant};
 use crate::search::Search;
-use crate::{Dropped, Folding, Layout, Observer, Simulation};
+use crate::simulate::Run;
+use crate::{Dropped, Folding, Layout, Observer, Simulation, Stage};
 
 /// The search gets one of so many parts of a budget.
 const SEARCH_PARTS: usize = 8;
@@ -23,6 +24,7 @@ pub(crate) struct Problem<'a> {
     reorderer: &'a Reorderer<'a>,
     arrays: &'a [Array],
     banks: &'a Banks,
+    observer: Observer<'a>,
     distributed: OnceCell<(Variant, Vec<Band>)>,
     /// For a nest of the distributed kernel and a direction, the step that makes that innermost.
     redirections: RefCell<HashMap<Redirection, Option<Step>>>,
@@ -46,9 +48,10 @@ impl<'a> Problem<'a> {
         reorderer: &'a Reorderer<'a>,
         arrays: &'a [Array],
         banks: &'a Banks,
+        observer: Observer<'a>,
     ) -> Self {
         let (distributed, redirections) = Default::default();
-        Self { original, reorderer, arrays, banks, distributed, redirections }
+        Self { original, reorderer, arrays, banks, observer, distributed, redirections }
     }
 
     fn distributed(&self) -> &(Variant, Vec<Band>) {
@@ -96,7 +99,7 @@ impl<'a> Problem<'a> {
         let (variant, solution) =
             if aim.reorders { self.reordered(aim)? } else { self.unmoved(aim)? };
         let orders = solution.orders(self.arrays)?;
-        let (design, layout) = self.folded(orders.clone())?;
+        let (design, layout) = self.cheapest_folding(&variant, &orders)?;
         let decompositions =
             (0..orders.len()).map(|array| match design.orders[array] == orders[array] {
                 true => solution.decompositions[array].rows().map(<[i128]>::to_vec).collect(),
@@ -113,10 +116,29 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// The arrays under the memory's folding function, with whole virtual banks in each physical
-    /// one. If that does not fit they are packed tightly, and then those that need padding stay
+    /// The arrays under the memory's folding function, or under the cheaper of two.
+    fn cheapest_folding(
+        &self,
+        variant: &Variant,
+        orders: &[Order],
+    ) -> Result<(Design, Layout), Refusal> {
+        let first = self.folded(orders.to_vec(), &self.banks.folding)?;
+        if self.banks.folding != Folding::Cheaper {
+            return Ok(first);
+        }
+        let apart =
+            self.folded(orders.to_vec(), &Folding::Apart).ok().filter(|apart| apart.1 != first.1);
+        let Some(apart) = apart else { return Ok(first) };
+        let energy = |layout: &Layout| {
+            let run = Run { trace: &variant.trace, layout, banks: self.banks };
+            run.simulate(Stage::Search, self.observer).map(|simulation| simulation.energy_nj)
+        };
+        Ok(if energy(&apart.1)? < energy(&first.1)? { apart } else { first })
+    }
+
+    /// The arrays under `folding`, with whole virtual banks in each physical one. If that does not fit they are packed tightly, and then those that need padding stay
     /// row-major.
-    fn folded(&self, orders: Vec<Order>) -> Result<(Design, Layout), Refusal> {
+    fn folded(&self, orders: Vec<Order>, folding: &Folding) -> Result<(Design, Layout), Refusal> {
         let unfit = |what: &str| {
             let message = format!("the arrays do not fit in the banks {what}");
             Refusal::new(Cause::Kernel, message, Span::default()).with_help("use larger banks")
@@ -124,13 +146,13 @@ impl<'a> Problem<'a> {
         let fitting =
             |design: Design| design.pack(self.arrays, self.banks).map(|layout| (design, layout));
         let mut shared = Vec::new();
-        match &self.banks.folding {
+        match folding {
             Folding::Grid(grid) => {
                 let design =
                     Design::on_grid(orders, grid.iter().map(|&count| count.into()).collect());
                 return fitting(design).ok_or_else(|| unfit("as blocks on this grid"));
             }
-            Folding::Shared => {
+            Folding::Shared | Folding::Cheaper => {
                 shared.extend(Design::on_fewest_banks(&orders, self.arrays, self.banks));
                 let groups = vec![Group::of((0..orders.len()).collect(), Weave::Proportional)];
                 shared.push(Design { orders: orders.clone(), groups });
@@ -151,26 +173,16 @@ impl<'a> Problem<'a> {
     }
 
     /// The search's winner, or the kernel as written unless that saves something on `before`.
-    pub fn best(
-        &self,
-        solved: [Choice; 2],
-        before: &Simulation,
-        observer: Observer<'a>,
-    ) -> Result<Choice, Refusal> {
+    pub fn best(&self, solved: [Choice; 2], before: &Simulation) -> Result<Choice, Refusal> {
         let unmoved = self.solve(Aim { reorders: false, has_pairs: true })?;
         let starts = solved.into_iter().chain([unmoved]).rev().map(|it| (it.variant, it.design));
-        self.searched(starts.collect(), None, before, observer)
+        self.searched(starts.collect(), None, before)
     }
 
     /// The same, with every array where it is.
-    pub fn best_in_place(
-        &self,
-        before: &Simulation,
-        observer: Observer<'a>,
-    ) -> Result<Choice, Refusal> {
+    pub fn best_in_place(&self, before: &Simulation) -> Result<Choice, Refusal> {
         let starts = vec![(self.original.clone(), self.as_written())];
-        let choice =
-            self.searched(starts, Some(&Layout::as_written(self.arrays, 0)), before, observer)?;
+        let choice = self.searched(starts, Some(&Layout::as_written(self.arrays, 0)), before)?;
         self.in_place(choice.variant, choice.layout, Vec::new())
     }
 
@@ -193,14 +205,13 @@ impl<'a> Problem<'a> {
         starts: Vec<(Variant, Design)>,
         fixed: Option<&Layout>,
         before: &Simulation,
-        observer: Observer<'_>,
     ) -> Result<Choice, Refusal> {
         let (context, mut winner) = (self.reorderer.context, None);
         if before.energy_nj > before.floor_nj * (1.0 + 1e-9) || before.cache.is_some() {
             let parts = if fixed.is_some() { 4 * SEARCH_PARTS } else { SEARCH_PARTS };
             let distributed = &self.distributed().0;
             winner = context.spending(&context.budget().share(parts).for_search(), || {
-                let search = Search::new(self.reorderer, self.arrays, self.banks, observer);
+                let search = Search::new(self.reorderer, self.arrays, self.banks, self.observer);
                 match fixed {
                     Some(layout) => search.of_loops(layout).run(starts, distributed),
                     None => search.run(starts, distributed),

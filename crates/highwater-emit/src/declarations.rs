@@ -131,6 +131,12 @@ impl Printer<'_> {
                     self.page.line(format!("{} {name}{after};", before.trim_end()));
                 }
                 self.allocate(&[id]);
+            } else if let Some(values) = variable
+                .values
+                .as_ref()
+                .filter(|_| variable.constant && variable.declaration.is_none())
+            {
+                self.declare_table(id, values);
             } else if self.usage.unscoped.contains(&object)
                 || self.is_static(id) && !in_functions.contains(&id)
             {
@@ -232,6 +238,24 @@ impl Printer<'_> {
             _ => format!("{ty} (*const {name}){rows} = ({ty} (*){rows}){start};"),
         });
         self.enter(Object::Variable(id));
+    }
+
+    /// A table that a rewrite has made, of one or two dimensions.
+    fn declare_table(&mut self, id: VariableId, values: &[i128]) {
+        let kernel = self.names.kernel;
+        let width = kernel[id].extents.get(1).and_then(|extent| extent.as_ref()?.constant(kernel));
+        let entries = values.chunks(width.map_or(1, |width| width.max(1) as usize)).map(|row| {
+            let row = Vec::from_iter(row.iter().map(i128::to_string)).join(", ");
+            if width.is_some() { format!("{{{row}}},") } else { row + "," }
+        });
+        self.page.line(format!("static const {} = {{", self.names.declarator(id)));
+        self.page.depth += 1;
+        for line in Vec::from_iter(entries).chunks(if width.is_some() { 6 } else { 20 }) {
+            self.page.line(line.join(" "));
+        }
+        self.page.depth -= 1;
+        self.page.line("};");
+        self.allocate(&[id]);
     }
 
     fn declare_arena(&mut self, arena: &str, first: VariableId) {

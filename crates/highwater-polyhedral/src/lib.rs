@@ -36,6 +36,7 @@ mod loops;
 mod nest;
 mod ordered;
 mod parallel;
+mod points;
 mod ranges;
 mod schedule;
 mod storage;

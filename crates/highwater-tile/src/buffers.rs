@@ -7,7 +7,7 @@ use highwater_model::{Refusal, VariableId};
 use highwater_polyhedral::{Result, Set};
 
 use crate::sets::{ArraySets, at_sizes, differences_between};
-use crate::{MAX_SIZE, Tiler, unsupported};
+use crate::{MAX_SIZE, Tiler, listing, unsupported};
 
 /// What some tile sizes need.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +88,9 @@ impl<'c> ArraySets<'c> {
                 .collect();
         }
         let rank = self.bounds.len();
+        if let Some(stays) = self.stays(&self.sizes(sizes))? {
+            return Ok(listing::moduli(&stays, rank, self.residents.len() > 1));
+        }
         let mut moduli = vec![1; rank];
         for resident in &self.residents {
             let tiles = at_sizes(resident, &self.sizes(sizes), true)?.simplified()?;
@@ -149,6 +152,11 @@ impl<'c> ArraySets<'c> {
 
     /// The elements that all strips load, and those that they store.
     pub fn traffic(&self, sizes: &[i128]) -> Result<[u128; 2]> {
+        if let Some(stays) = self.stays(&self.sizes(sizes))? {
+            return Ok([0, 1].map(|side| {
+                stays.iter().filter_map(|stay| stay.transfers()[side]).count() as u128
+            }));
+        }
         let first_tile = Condition::Zero(Affine::var(Var(self.depth - 1)));
         let count = |side: usize| {
             self.at_typical_sizes(&at_sizes(

@@ -36,6 +36,7 @@ mod buffers;
 mod bursts;
 mod differences;
 mod formulas;
+mod listing;
 mod rewrite;
 mod sets;
 mod shapes;

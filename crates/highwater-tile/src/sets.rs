@@ -5,16 +5,18 @@
 //! given for a tile at *any* origin: its points are the sizes, the origin, and an element.
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{ExprKind, Fallback, Refusal, VariableId};
-use highwater_polyhedral::{Dimensions, Function, Map, Result, Set};
+use highwater_polyhedral::{Dimensions, Error, Function, Map, Result, Set};
 use highwater_reorder::{Program, Reference};
 
 use crate::bands::{Band, Item, NamedSize, with_outer};
 use crate::buffers::product;
 use crate::differences::Differences;
+use crate::listing::{self, Listing, Stay};
 use crate::{Options, unsupported, windows};
 
 /// Trying the windows of one array gets one of so many parts of the budget.
@@ -45,6 +47,8 @@ pub struct ArraySets<'c> {
     pub residents: Vec<Set<'c>>,
     /// The same with all that the next tile touches in the place of its loads, in fewer pieces.
     pub neighbourhoods: Vec<Set<'c>>,
+    /// The accesses one by one, if the sets are tangled and the accesses few.
+    pub listing: Option<Rc<Listing>>,
     /// See [`Band::is_steep`].
     pub is_steep: bool,
     /// The sizes that were last asked for, and their moduli.
@@ -276,6 +280,9 @@ impl<'c> Array<'_, 'c> {
         let written = kept(Part::Own)?;
         let stores = Remainder { wanted: written.clone(), elsewhere: kept(Part::Later)? };
         let held = touched.union(&earlier.intersect(&self.touched(Part::Later)?)?)?.simplified()?;
+        let is_listed = self.band.named.is_empty() && listing::are_tangled(&[&touched, &earlier])?;
+        let listing =
+            if is_listed { Listing::new(&self.users, is_scratch)?.map(Rc::new) } else { None };
         // What the neighbouring tiles write or need, and do not transfer, is held in any case.
         let beside = |neighbour: &Set<'c>, tiles| {
             held.union(&shifted(neighbour, depth, tiles)?)?.simplified()
@@ -310,6 +317,7 @@ impl<'c> Array<'_, 'c> {
             strip_transfers: [self.needed(&exposed, Part::Any)?, kept(Part::Any)?],
             residents,
             neighbourhoods,
+            listing,
             is_steep: self.band.is_steep(),
             last_moduli: RefCell::default(),
             differences: OnceCell::new(),
@@ -386,11 +394,19 @@ impl<'c> ArraySets<'c> {
             strip_transfers: [inside(&self.strip_transfers[0])?, inside(&self.strip_transfers[1])?],
             residents: each(&self.residents)?,
             neighbourhoods: each(&self.neighbourhoods)?,
+            listing: self.listing.clone(),
             last_moduli: RefCell::default(),
             differences: OnceCell::new(),
             members,
             ..*self
         })
+    }
+
+    /// What each strip does with each element, if they are listed. `sizes` has one for each dimension of the band.
+    pub fn stays(&self, sizes: &[i128]) -> Result<Option<Vec<Stay<'_>>>> {
+        let Some(listing) = &self.listing else { return Ok(None) };
+        self.loads.wanted.context().budget().spend(listing.work()).map_err(|_| Error::WorkLimit)?;
+        listing.stays(sizes, &self.members).map(Some)
     }
 
     pub fn slot(&self) -> Slot {

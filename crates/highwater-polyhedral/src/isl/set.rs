@@ -265,6 +265,11 @@ impl<'c> Set<'c> {
         (0..self.dimensions as i32).map(coordinate).collect::<Result<_>>().map(Some)
     }
 
+    /// Whether its description needs variables of its own, as a stride or a remainder does.
+    pub fn has_strides(&self) -> Result<bool> {
+        Ok(self.raw()?.involves_locals()?)
+    }
+
     /// The sets of one piece each that describe it. They may overlap.
     pub fn each_piece(&self) -> Result<Vec<Self>> {
         let pieces = self.raw()?.get_basic_set_list()?;

@@ -4,6 +4,7 @@ mod cases;
 mod parallel;
 mod phases;
 mod processes;
+mod tables;
 mod transfers;
 
 use std::collections::{BTreeMap, BTreeSet};

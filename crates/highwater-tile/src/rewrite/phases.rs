@@ -134,6 +134,10 @@ impl<'c> Tile<'_, 'c> {
         let mut all = Vec::new();
         for sets in self.arrays {
             self.program.context().renew_work();
+            if let Some(listed) = self.listed_transfers(kernel, sets, is_store, ahead)? {
+                all.extend(listed);
+                continue;
+            }
             let moved = if is_store { &sets.stores } else { &sets.loads };
             let elements = moved.set(|set| self.specialized(&shifted(set, sets.depth, ahead)?))?;
             let mut nest = |elements: Set<'c>| {

@@ -6,7 +6,7 @@
 use highwater_math::Interval;
 use highwater_model::{
     BinaryOp, Control, ControlId, Expr, ExprKind, ForLoop, Integer, Kernel, Place, Span, Statement,
-    StatementKind, Type, VariableId,
+    StatementKind, Type, Variable, VariableId,
 };
 use highwater_polyhedral::LoopSink;
 
@@ -15,6 +15,12 @@ use super::{Local, named, statement};
 pub fn hook(name: &str, arguments: Vec<Expr>) -> Statement {
     let call = ExprKind::Call { function: name.into(), arguments, pure: false };
     statement(StatementKind::Operation(Expr::new(call, Type::Void, Span::default())))
+}
+
+/// Whether the elements of a row lie side by side, as members of an array of structs do not.
+pub fn is_contiguous(array: &Variable) -> bool {
+    let path = array.declaration.as_ref().map(|declaration| &declaration.path);
+    path.and_then(|path| path.last()).is_none_or(String::is_empty)
 }
 
 pub struct Transfers<'a> {
@@ -55,7 +61,7 @@ impl<'a> Transfers<'a> {
     }
 
     /// Moves `count` elements from `subscripts` on, the first of which has `column` in the buffer.
-    fn call(&self, subscripts: &[Integer], column: Integer, count: Integer) -> Statement {
+    pub fn call(&self, subscripts: &[Integer], column: Integer, count: Integer) -> Statement {
         let rows = subscripts[..subscripts.len() - 1].iter().enumerate();
         let cell = self.local.cell(
             rows.map(|(at, index)| self.local.coordinate(at, index.clone()))
@@ -101,14 +107,11 @@ impl<'a> Transfers<'a> {
     fn burst(&mut self, header: &ForLoop) -> Option<Vec<Statement>> {
         let (mut subscripts, iterator) = (self.last.clone(), ExprKind::Control(header.iterator));
         let (last, outer) = self.last.split_last()?;
-        let path =
-            self.kernel[self.array].declaration.as_ref().map(|declaration| &declaration.path);
-        let is_contiguous = path.and_then(|path| path.last()).is_none_or(String::is_empty);
         let is_row = last.clone().into_expr().kind == iterator
             && !outer
                 .iter()
                 .any(|index| index.clone().into_expr().any(&mut |part| part.kind == iterator));
-        if !(is_contiguous
+        if !(is_contiguous(&self.kernel[self.array])
             && is_row
             && header.step == 1
             && matches!(header.body[..], [Statement { kind: StatementKind::Operation(_), .. }]))

@@ -65,8 +65,8 @@ struct MemoryArguments {
     /// The number of banks, or a grid of them such as 2x4 [default: 8].
     #[arg(long, value_name = "N", value_delimiter = 'x')]
     banks: Vec<u32>,
-    /// How `locality` and `layout-only` put virtual banks into real ones: `shared`, `apart`, or the
-    /// banks along each dimension, as in `2,4` or `*,8` [default: shared].
+    /// How `locality` and `layout-only` put virtual banks into real ones: `shared`, `apart`, the
+    /// `cheaper` of those, or the banks along each dimension, as in `2,4` or `*,8` [default: cheaper].
     #[arg(long, value_name = "FUNCTION")]
     folding: Option<Folding>,
     /// The size of each, or `fit` for the least power of two that holds the arrays [default: 8MiB].
