@@ -1,6 +1,6 @@
 //! Finding parallel loops.
 
-use highwater_model::{Budget, Cause, Diagnostic};
+use highwater_model::{Budget, Cause, Diagnostic, Kernel, Refusal};
 pub use highwater_reorder::Algorithm;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,6 +10,9 @@ use crate::{Outcome, Source};
 
 /// An algorithm that may take long gets one of so many parts of the budget.
 const SCHEDULER_PARTS: usize = 20;
+
+/// Code is a thicket if it has more terms than the first of these, and the second times the original's.
+const THICKET: (usize, usize) = (5000, 6);
 
 /// The options of [`parallelize`].
 #[derive(Clone, Debug)]
@@ -69,7 +72,17 @@ pub fn parallelize(
             Algorithm::AllenKennedy => budget.clone(),
             _ => budget.share(SCHEDULER_PARTS).for_search(),
         };
-        let found = match attempt(algorithm, &part) {
+        let first = attempt(algorithm, &part).and_then(|found| {
+            match algorithm != Algorithm::AllenKennedy
+                && is_thicket(&found.kernel, &input.kernel, budget)
+            {
+                true => {
+                    Err(Refusal::new(Cause::Limit, "the loops are too tangled", input.kernel.span))
+                }
+                false => Ok(found),
+            }
+        });
+        let found = match first {
             Err(refusal)
                 if refusal.cause == Cause::Limit && algorithm != Algorithm::AllenKennedy =>
             {
@@ -96,4 +109,15 @@ pub fn parallelize(
             )?,
         })
     })
+}
+
+/// Whether `found` would take far longer to analyse, and to read, than its threads could save on a short run.
+fn is_thicket(found: &Kernel, original: &Kernel, budget: &Budget) -> bool {
+    let terms = |kernel: &Kernel| {
+        let mut count = 0;
+        kernel.body.iter().for_each(|statement| statement.walk_expressions(&mut |_| count += 1));
+        count
+    };
+    terms(found) > THICKET.0.max(THICKET.1 * terms(original))
+        && highwater_measure::has_short_run(original, budget)
 }

@@ -116,7 +116,7 @@ fn small_and_busy_arrays_meet_the_rows_that_they_are_used_with() {
     }
 }\n";
     for (flags, travellers) in
-        [("", json!(["A"])), ("--ignore-conversion --bank-size 4KiB", json!(["x", "y"]))]
+        [("", json!(["A"])), ("--ignore-conversion --bank-size 4KiB", json!(["s"]))]
     {
         let scratch = tempfile::tempdir().unwrap();
         let text = if flags.is_empty() { text.to_owned() } else { text.replace("x[i]", "s[i]") };

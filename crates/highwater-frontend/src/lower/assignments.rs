@@ -88,7 +88,9 @@ impl<'a> Lowering<'_, 'a> {
                 self.assign(target.clone(), *value, false, span)?;
                 Ok(Value::Record(target))
             }
-            (_, Change::Assign(None, value)) if matches!(target, Object::Punned(..)) => {
+            (_, Change::Assign(None, value))
+                if matches!(target, Object::Punned(..)) || matches!(*value, Value::Address(_)) =>
+            {
                 self.assign(target.clone(), *value, false, span)?;
                 if is_used { self.read(target, span) } else { Ok(Value::Void) }
             }
@@ -100,8 +102,10 @@ impl<'a> Lowering<'_, 'a> {
                 if is_used { self.read(target, span) } else { Ok(Value::Void) }
             }
             (_, change) => {
-                let place = self.place(target, self.span(target_syntax.tokens))?;
-                self.change_number(place, change, is_used, span)
+                let holds_address = matches!(target, Object::Stored(node, _) if self.held_addresses.contains_key(&node));
+                let place = self.place(target.clone(), self.span(target_syntax.tokens))?;
+                let value = self.change_number(place, change, is_used && !holds_address, span)?;
+                if holds_address { self.read(target, span) } else { Ok(value) }
             }
         }
     }
@@ -121,7 +125,10 @@ impl<'a> Lowering<'_, 'a> {
                 .and_then(|old| self.operate(op, old, operand, span))?,
             None => operand,
         };
-        self.assign(target.clone(), value, false, span)?;
+        self.assign(target.clone(), value.clone(), false, span)?;
+        if let (Object::Punned(..), Value::Null | Value::Foreign(_)) = (&target, &value) {
+            return Ok(value);
+        }
         let new = match (self.read(target, span), &undo) {
             (Err(Fault::Ambiguous(node)), None) => Value::Several(node),
             (other, _) => other?,
@@ -215,8 +222,16 @@ impl<'a> Lowering<'_, 'a> {
                 self.merge_operations(first);
                 Ok(())
             }
+            (
+                Shape::Pointer(_),
+                Object::Punned(..),
+                Value::Pointer(_) | Value::Several(_) | Value::Allocation(_),
+            ) => super::slots::unknown_target(span),
             (Shape::Pointer(_), Object::Punned(first, seen), _) => {
                 self.write_punned(first, &seen, make::int(0, Type::INT, span), span)
+            }
+            (Shape::Number(..), Object::Stored(node, _), Value::Address(objects)) => {
+                self.hold_address(node, objects, span)
             }
             (_, Object::Punned(first, seen), value) => {
                 self.write_punned(first, &seen, as_number(value, span)?, span)

@@ -7,6 +7,7 @@ use super::library::{is_mathematical, result_of_undeclared};
 use super::names::Binding;
 use super::objects::{Object, unread};
 use super::pointers::Pointer;
+use super::reach::Reach;
 use super::slots::unknown_target;
 use super::types::{CType, Shape};
 use super::{Frame, Jump, Lowering, Result, invalid, refuse};
@@ -333,14 +334,15 @@ impl<'o, 'a> Lowering<'o, 'a> {
         values: Vec<Value>,
         span: Span,
     ) -> Result<Value> {
-        let mut arguments = Vec::with_capacity(values.len());
+        let (mut arguments, mut reach) = (Vec::with_capacity(values.len()), Reach::default());
         for (position, value) in values.into_iter().enumerate() {
             let pointee = match parameters.get(position).map(|parameter| &parameter.shape) {
                 Some(Shape::Pointer(pointee)) => Some(&**pointee),
                 _ => None,
             };
-            arguments.push(self.argument(value, pointee, name, span)?);
+            arguments.push(self.argument(value, pointee, name, span, &mut reach)?);
         }
+        self.end_reach(reach, span)?;
         let pure = is_pure
             && !arguments.iter().any(|argument| {
                 argument
@@ -369,6 +371,7 @@ impl<'o, 'a> Lowering<'o, 'a> {
         pointee: Option<&CType>,
         function: &str,
         span: Span,
+        reach: &mut Reach,
     ) -> Result<Expr> {
         let pointer_type = self.platform.pointer_type();
         let text = |text: &str| Expr::new(ExprKind::Literal(text.into()), pointer_type, span);
@@ -391,18 +394,29 @@ impl<'o, 'a> Lowering<'o, 'a> {
                     Diagnostic::new(message, span)
                         .with_help("to get exact figures, give the file that defines it too"),
                 );
-                self.pointer_argument(pointer, pointee, !is_read_only, span)
+                self.pointer_argument(pointer, pointee, !is_read_only, span, reach)
             }
             Value::Record(record) => {
                 self.obstruct("it passes a struct to a function that has no body", span);
                 let whole = self.address(record, span)?;
-                self.pointer_argument(whole, None, false, span)
+                self.pointer_argument(whole, None, false, span, reach)
             }
-            Value::Several(node) => Err(super::Fault::Ambiguous(node)),
+            Value::Several(node) => {
+                self.obstruct(
+                    "it passes one of several arrays to a function that has no body",
+                    span,
+                );
+                let any = self.veil(
+                    self.aimed_objects(node),
+                    super::veils::unknown_offset(span),
+                    Shape::Void.into(),
+                );
+                self.argument(Value::Pointer(any), pointee, function, span, reach)
+            }
             Value::Address(objects) => {
                 let all =
                     self.veil(objects, super::veils::unknown_offset(span), Shape::Void.into());
-                self.pointer_argument(all, None, true, span)
+                self.pointer_argument(all, None, true, span, reach)
             }
             Value::Void | Value::Allocation(_) => unknown_target(span),
         }
@@ -414,14 +428,13 @@ impl<'o, 'a> Lowering<'o, 'a> {
         expected: Option<&CType>,
         writable: bool,
         span: Span,
+        reach: &mut Reach,
     ) -> Result<Expr> {
         let (node, ty) = (self.parts(pointer.run).0, self.platform.pointer_type());
-        if let Some(objects) = self.behind_veil(&pointer).map(<[_]>::to_vec) {
-            let mut addresses = vec![pointer.offset];
-            for object in objects {
-                self.reachable(object, &[], writable, 0, span, &mut addresses)?;
-            }
-            return Ok(super::veils::unknown(ty, addresses, span));
+        if self.behind_veil(&pointer).is_some() {
+            reach.addresses.push(pointer.offset);
+            self.reach(pointer.run.base, &[], writable, span, reach)?;
+            return Ok(super::veils::unknown(ty, std::mem::take(&mut reach.addresses), span));
         }
         if let (Shape::Void, [text]) =
             (&self.nodes[node].ty.shape, &self.nodes[pointer.run.base].path[..])
@@ -433,8 +446,8 @@ impl<'o, 'a> Lowering<'o, 'a> {
         let Object::Stored(_, subscripts) = self.dereference(pointer, span)? else {
             return unknown_target(span);
         };
-        let mut addresses = Vec::new();
-        self.reachable(node, &subscripts, writable, 0, span, &mut addresses)?;
+        self.reach(node, &subscripts, writable, span, reach)?;
+        let addresses = std::mem::take(&mut reach.addresses);
         if self.nodes[node].ty.innermost().as_number().is_none() {
             self.obstruct(
                 "it passes a struct or a pointer's address to a function that has no body",
@@ -455,65 +468,5 @@ impl<'o, 'a> Lowering<'o, 'a> {
         } else {
             operand
         })
-    }
-
-    /// Adds the address of each variable that a callee can reach through `node`.
-    fn reachable(
-        &mut self,
-        node: usize,
-        subscripts: &[Expr],
-        writable: bool,
-        depth: usize,
-        span: Span,
-        addresses: &mut Vec<Expr>,
-    ) -> Result<()> {
-        const MAX_POINTER_DEPTH: usize = 3;
-        const MAX_VARIABLES: usize = 1000;
-        for leaf in self.leaves(node, span)? {
-            let whole = Object::Stored(leaf, subscripts.to_vec());
-            match self.nodes[leaf].ty.shape.clone() {
-                _ if depth > MAX_POINTER_DEPTH || addresses.len() > MAX_VARIABLES => {
-                    return refuse(
-                        "a function with no body can reach too many objects through this pointer",
-                        span,
-                        "include the file that defines it",
-                    );
-                }
-                Shape::Number(..) => {
-                    let place = self.place(whole, span)?;
-                    let writable = writable && !self.nodes[leaf].ty.is_const;
-                    addresses.push(Expr::new(
-                        ExprKind::Address { place, writable },
-                        self.platform.pointer_type(),
-                        span,
-                    ));
-                }
-                Shape::Pointer(_)
-                    if writable
-                        && depth == 0
-                        && self.nodes[leaf].home.site == highwater_model::Site::Inside =>
-                {
-                    return refuse(
-                        "a function with no body may set a pointer here",
-                        span,
-                        "include the file that defines it",
-                    );
-                }
-                Shape::Pointer(pointee) if !self.is_unset_pointer(&whole) => {
-                    if let Value::Pointer(inner) = self.read(whole, span)? {
-                        self.reachable(
-                            inner.run.base,
-                            &[],
-                            !pointee.is_const,
-                            depth + 1,
-                            span,
-                            addresses,
-                        )?;
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
     }
 }

@@ -227,7 +227,9 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn truth_of(&mut self, value: Value, span: Span) -> Result<Expr> {
         match value {
             Value::Null => Ok(make::int(0, Type::INT, span)),
-            Value::Pointer(pointer) if self.behind_veil(&pointer).is_some() => {
+            Value::Pointer(pointer)
+                if self.behind_veil(&pointer).is_some() || self.is_pooled(&pointer) =>
+            {
                 Ok(super::veils::unknown_offset(span))
             }
             Value::Pointer(pointer) => Ok(self.is_not_null(&pointer, span)),
@@ -439,6 +441,12 @@ impl<'a> Lowering<'_, 'a> {
                 Err(Fault::Ambiguous(node))
             }
             (_, Value::Null, _) | (_, _, Value::Null) => Err(Fault::NullAccess(span)),
+            (Equal | NotEqual, left @ Value::Foreign(_), right)
+            | (Equal | NotEqual, left, right @ Value::Foreign(_)) => {
+                self.obstruct("it compares a pointer that is not followed", span);
+                [left, right].into_iter().for_each(|side| self.discard(side));
+                Ok(Value::Number(super::veils::unknown(Type::INT, Vec::new(), span)))
+            }
             (_, Value::Foreign(_), _) | (_, _, Value::Foreign(_)) => unknown_target(span),
             _ => invalid(format!("`{}` does not take these operands", op.symbol()), span),
         }

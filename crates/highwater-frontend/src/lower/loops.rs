@@ -18,12 +18,22 @@ pub struct Loop<'s, 'a> {
 
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn repeat(&mut self, parts: Loop<'_, 'a>, span: Span) -> Result<()> {
-        self.block(Jump::Break, span, |this| {
+        self.looping(Jump::Break, span, |this| this.iteration(parts, span))
+    }
+
+    /// A loop that `exit` leaves. `iteration` emits its body, and returns its condition.
+    pub(super) fn looping(
+        &mut self,
+        exit: Jump<'a>,
+        span: Span,
+        mut iteration: impl FnMut(&mut Self) -> Result<Expr>,
+    ) -> Result<()> {
+        self.block(exit, span, |this| {
             let first_node = this.nodes.len();
             loop {
                 let at_start = this.aims.clone();
                 (this.branches, this.loops) = (this.branches + 1, this.loops + 1);
-                let pass = this.collect(|this| this.iteration(parts, span));
+                let pass = this.collect(&mut iteration);
                 (this.branches, this.loops) = (this.branches - 1, this.loops - 1);
                 let (body, condition) = pass?;
                 // A pointer that the body aims elsewhere needs another pass, with both aims.

@@ -12,11 +12,13 @@ mod entry;
 mod escapes;
 mod expressions;
 mod foreign;
+mod gotos;
 mod hidden;
 mod initializers;
 mod layout;
 mod library;
 mod linkage;
+mod links;
 mod literals;
 mod loops;
 mod names;
@@ -26,6 +28,7 @@ mod outer;
 mod overlaps;
 mod pointers;
 mod pragmas;
+mod reach;
 mod region;
 mod sequencing;
 mod set_up;
@@ -77,6 +80,18 @@ pub struct Hints {
     changed: HashSet<(usize, String)>,
     /// The pointers that are assigned a function with a body, and so cannot be called.
     redirected: HashSet<(usize, String)>,
+    /// If a function with no body gets linked structs, the pointers that the kernel itself uses.
+    named_links: Option<HashSet<(usize, String)>>,
+    /// The pointers that such a function may set in a loop.
+    set_in_loops: HashSet<(usize, String)>,
+    /// The caller's pointers to pointers through which the kernel stores.
+    cursors: HashSet<(usize, String)>,
+    /// The arrays of pointers from outside the kernel in which it stores.
+    scattered: HashSet<(usize, String)>,
+    /// The structs, by their tokens, whose links a loop follows.
+    linked: HashSet<usize>,
+    /// The unions, by their tokens, whose members have no common unit.
+    veiled: HashSet<usize>,
 }
 
 /// What the later stages must know of a variable.
@@ -151,6 +166,8 @@ enum Jump<'a> {
     Continue,
     Return,
     Label(&'a str),
+    /// Out of the loop that a backward `goto` makes.
+    Onwards,
 }
 
 /// A block that a jump may leave.
@@ -232,6 +249,13 @@ struct Lowering<'o, 'a> {
     constant_bytes: Vec<((NodeId, Type), NodeId)>,
     /// Each veil, with the objects that it stands for.
     veils: Vec<(NodeId, Vec<NodeId>)>,
+    /// The pointers that a function with no body may have set, with the objects that it could reach
+    /// and whether it could write them.
+    set_by_callees: HashMap<NodeId, Vec<(NodeId, bool)>>,
+    /// For each struct that is linked, a pointer to any of the caller's.
+    pools: HashMap<usize, pointers::Pointer>,
+    /// The local integers that hold an address, with the objects that it may be in.
+    held_addresses: HashMap<NodeId, Vec<NodeId>>,
     /// What set-up functions have stored, while they are read.
     stores: Option<set_up::Stores>,
     /// The members of structs that are taken to keep their initial values, each with the number
@@ -336,6 +360,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
             branches: 0,
             loops: 0,
             veils: Vec::new(),
+            set_by_callees: HashMap::new(),
+            pools: HashMap::new(),
+            held_addresses: HashMap::new(),
             blocks: 0,
             work: 0,
             depth: 0,

@@ -275,6 +275,14 @@ impl<'a> Lowering<'_, 'a> {
         span: Span,
     ) -> Result<Object> {
         let members = self.records[id].members.clone();
+        if self.hints.veiled.contains(&self.nodes[union].home.token) {
+            return self.member_of_veiled_union(
+                union,
+                subscripts,
+                members[position].1.clone(),
+                span,
+            );
+        }
         let holds_arrays = members.iter().all(|(name, ty)| {
             !name.is_empty() && ty.rank() > 0 && ty.innermost().as_number().is_some()
         });
@@ -329,7 +337,14 @@ impl<'a> Lowering<'_, 'a> {
             finest.filter(|it| is_mixed && is_used_otherwise && covers(it)).unwrap_or(largest);
         let active = *self.nodes[union].active.get_or_insert(largest);
         if active != largest {
-            self.hints.joined.insert(self.nodes[union].home.token);
+            let leaves = self.leaves(union, span)?;
+            let hints = match is_used_otherwise
+                && leaves.iter().all(|&it| self.nodes[it].ty.as_number().is_some())
+            {
+                true => &mut self.hints.veiled,
+                false => &mut self.hints.joined,
+            };
+            hints.insert(self.nodes[union].home.token);
             let (name, first, second) =
                 (&self.nodes[union].name, members[active].0, members[position].0);
             return refuse(

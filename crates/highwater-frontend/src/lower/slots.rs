@@ -16,9 +16,6 @@ use crate::make::{self, OFFSET};
 /// How many subscripts may lead to the array that a moving pointer points into.
 const MAX_PREFIX: usize = 4;
 
-/// How many members may lead to a pointer. A loop over a linked list would find no end.
-const MAX_ROUTE: usize = 12;
-
 #[derive(Clone)]
 pub enum Slot {
     /// It is given one value, or none yet.
@@ -101,13 +98,6 @@ impl<'a> Lowering<'_, 'a> {
         extent: Option<Expr>,
         span: Span,
     ) -> Result<()> {
-        if self.nodes[node].route.len() > MAX_ROUTE {
-            let name = &self.nodes[node].name;
-            let list = name.split(['-', '.']).next().unwrap_or(name);
-            let message =
-                format!("the structs that are linked from `{list}` are not followed this far");
-            return refuse(message, span, "keep them in an array, and link them by indices");
-        }
         let given = match self.nodes[node].slot.take() {
             Some(Slot::SetUp(value)) => {
                 self.check_at_run_time(node, &value, span);
@@ -117,9 +107,14 @@ impl<'a> Lowering<'_, 'a> {
         };
         let value = match given {
             Some(value) => value,
-            None => self.callers_array(node, extent, span),
+            None => match self.pooled_value(node, span)? {
+                Some(any) => any,
+                None => self.callers_array(node, extent, span),
+            },
         };
-        if !self.hints.moving.contains(&self.nodes[node].key()) {
+        if !self.hints.moving.contains(&self.nodes[node].key())
+            || !self.nodes[node].extents.is_empty()
+        {
             self.nodes[node].slot = Some(Slot::Fixed(Some(value)));
             return Ok(());
         }
@@ -150,24 +145,35 @@ impl<'a> Lowering<'_, 'a> {
                 span,
             ));
         }
+        if pointer.is_callers && self.holds_functions(node) {
+            let text = ExprKind::Literal(pointer.name.as_str().into());
+            self.obstruct("it reads an array of pointers to functions", span);
+            return Value::Foreign(Expr::new(text, self.platform.pointer_type(), span));
+        }
         let flag = format!("{}{}", pointer.name, "[]".repeat(pointer.extents.len() + 1));
         // Messages ask for the length of an array of structs by the name of a member.
         let names_a_member = |name: &str| {
             let member = name
                 .strip_prefix(&pointer.name)
                 .and_then(|it| it.strip_prefix('.')?.strip_suffix("[]"));
-            pointer.extents.is_empty() && member.is_some_and(|it| !it.contains(['[', '>']))
+            pointer.extents.is_empty() && member.is_some_and(|it| !it.contains('['))
         };
         let given =
             self.options.params.iter().rfind(|(name, _)| *name == flag || names_a_member(name));
         self.done.used_params.extend(given.map(|(name, _)| name.clone()));
         let extent = given.map(|(_, length)| make::int(*length, OFFSET, span)).or(extent);
-        let is_single = matches!(pointee.shape, Shape::Record(_))
+        let is_cursor = matches!(pointee.shape, Shape::Pointer(_))
+            && self.hints.cursors.contains(&pointer.key());
+        let name = if is_cursor { cursor_name(&pointer.name) } else { pointer.name.clone() };
+        let is_single = (is_cursor || matches!(pointee.shape, Shape::Record(_)))
             && extent.is_none()
-            && !self.hints.indexed.contains(&pointer.key());
+            && !self.hints.indexed.contains(&(pointer.home.token, name.clone()));
         let ty = if is_single { (*pointee).clone() } else { (*pointee).clone().array_of(extent) };
         let mut reached = pointer.with_type(ty);
         (reached.is_behind_arrow, reached.is_callers) = (is_single, true);
+        if is_single && is_cursor {
+            (reached.path, reached.name) = (vec![name.clone()], name);
+        }
         let home = std::rc::Rc::make_mut(&mut reached.home);
         (home.set_before, home.table, home.suggested) = (true, None, None);
         (home.pointer, home.record, home.is_private) = (Some(pointer.name.clone()), None, false);
@@ -195,11 +201,11 @@ impl<'a> Lowering<'_, 'a> {
         }))
     }
 
-    /// Stores `value` in some element of a local array of pointers, whose other aims stay.
+    /// Stores `value` in some element of an array of pointers, whose other aims stay.
     fn write_among_pointers(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
         self.obstruct("it stores pointers in an array", span);
         let mut aims = self.aims_of(node);
-        match self.pointer_value(value, node, span)? {
+        match value {
             Value::Null => aims.insert(Aim::Null),
             Value::Pointer(pointer) => aims.insert(Aim::Into(pointer.run)),
             _ => return unknown_target(span),
@@ -208,10 +214,40 @@ impl<'a> Lowering<'_, 'a> {
         Ok(())
     }
 
-    /// Any element of a local array of pointers.
+    /// Stores `value` in an element of the array of pointers `node`.
+    fn write_in_array(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
+        if let Value::Several(source) = value {
+            return self.for_each_aim(span, &mut |this| {
+                let value = this.read_slot(source, Vec::new(), span)?;
+                this.write_in_array(node, value, span)
+            });
+        }
+        let value = self.pointer_value(value, node, span)?;
+        let array = &self.nodes[node];
+        self.leaks_pointer |= array.home.site != Site::Inside;
+        if self.is_scattered(node) {
+            self.write_among_pointers(node, value, span)
+        } else if self.is_link(node) {
+            self.relink(node, &value, span)
+        } else {
+            // The next pass takes it as a single pointer if it can, and else as any that is stored.
+            let may_be_single =
+                array.is_callers && array.route.is_empty() && matches!(array.extents[..], [None]);
+            let is_indexed =
+                self.hints.indexed.contains(&(array.home.token, cursor_name(&array.name)));
+            let hints = if may_be_single && !is_indexed {
+                &mut self.hints.cursors
+            } else {
+                &mut self.hints.scattered
+            };
+            hints.insert(array.key());
+            Err(Fault::Reported)
+        }
+    }
+
+    /// Any element of such an array of pointers.
     fn read_among_pointers(&mut self, node: NodeId, at: Vec<Expr>, span: Span) -> Result<Value> {
-        let object = |aim| if let Aim::Into(run) = aim { Some(run.base) } else { None };
-        let objects: Vec<_> = self.aims_of(node).into_iter().filter_map(object).collect();
+        let objects = self.aimed_objects(node);
         if objects.is_empty() {
             return Ok(Value::Null);
         }
@@ -225,9 +261,11 @@ impl<'a> Lowering<'_, 'a> {
             && (node.is_behind_arrow || !node.route.is_empty())
     }
 
-    fn is_local_array(&self, node: NodeId) -> bool {
+    /// Whether `node` is an array of pointers of which each may be any that is stored in it.
+    pub(super) fn is_scattered(&self, node: NodeId) -> bool {
         let node = &self.nodes[node];
-        !node.extents.is_empty() && node.home.site == Site::Inside
+        !node.extents.is_empty()
+            && (node.home.site == Site::Inside || self.hints.scattered.contains(&node.key()))
     }
 
     /// The scalars that say where the pointer `node` has moved.
@@ -272,10 +310,31 @@ impl<'a> Lowering<'_, 'a> {
         subscripts: Vec<Expr>,
         span: Span,
     ) -> Result<Value> {
+        self.read_link(node, span)?;
+        self.slot_value(node, subscripts, span)
+    }
+
+    /// The objects that the kernel's own text may have pointed `node` into.
+    pub(super) fn aimed_objects(&self, node: NodeId) -> Vec<NodeId> {
+        let mut aims = self.aims_of(node);
+        if let Some(Slot::Fixed(Some(Value::Pointer(pointer)))) = &self.nodes[node].slot {
+            aims.insert(Aim::Into(pointer.run));
+        }
+        let object = |aim| if let Aim::Into(run) = aim { Some(run.base) } else { None };
+        aims.into_iter().filter_map(object).collect()
+    }
+
+    /// The value of the pointer `node`, whoever reads it.
+    pub(super) fn slot_value(
+        &mut self,
+        node: NodeId,
+        subscripts: Vec<Expr>,
+        span: Span,
+    ) -> Result<Value> {
         if matches!(self.nodes[node].slot, None | Some(Slot::SetUp(_))) {
             self.open_given_slot(node, None, span)?;
         }
-        if self.is_local_array(node) && !self.holds_functions(node) {
+        if self.is_scattered(node) && !self.holds_functions(node) {
             return self.read_among_pointers(node, subscripts, span);
         }
         let name = self.nodes[node].name.clone();
@@ -293,13 +352,16 @@ impl<'a> Lowering<'_, 'a> {
                 self.respelled += usize::from(!is_own);
                 // `void *` may have been settled since.
                 pointer.run.depth = pointer.run.depth.min(reached.ty.rank());
-                if !subscripts.is_empty() {
+                if self.is_pooled(&pointer) {
+                    pointer.offset = unknown(OFFSET, subscripts, span);
+                } else if !subscripts.is_empty() {
                     pointer.prefix = subscripts;
                 }
                 Ok(Value::Pointer(pointer))
             }
             Some(Slot::Fixed(Some(value))) => {
                 self.respelled += 1;
+                subscripts.into_iter().for_each(|index| self.discard(Value::Number(index)));
                 Ok(value)
             }
             Some(Slot::Moving(scalars)) => {
@@ -340,6 +402,7 @@ impl<'a> Lowering<'_, 'a> {
         is_first: bool,
         span: Span,
     ) -> Result<()> {
+        self.name_link(node);
         if self.stores.is_some()
             && self.nodes[node].home.scope == Scope::Global
             && self.nodes[node].extents.is_empty()
@@ -347,6 +410,9 @@ impl<'a> Lowering<'_, 'a> {
             let value = self.pointer_value(value, node, span)?;
             self.store_in_set_up(node, value, span);
             return Ok(());
+        }
+        if self.nodes[node].home.table.is_some() && !self.nodes[node].extents.is_empty() {
+            self.hints.scattered.insert(self.nodes[node].key());
         }
         if matches!(self.nodes[node].slot, None | Some(Slot::SetUp(_))) {
             self.open_given_slot(node, None, span)?;
@@ -364,12 +430,8 @@ impl<'a> Lowering<'_, 'a> {
             self.nodes[node].slot = Some(self.unknown_function(node, span));
             return Ok(());
         }
-        if self.is_local_array(node) {
-            return self.write_among_pointers(node, value, span);
-        }
         if !own.extents.is_empty() {
-            let message = format!("a pointer is stored in the array `{}`", own.name);
-            return refuse(message, span, "store indices in it, and index one array with them");
+            return self.write_in_array(node, value, span);
         }
         if own.home.visible_after && !is_first {
             self.leaks_pointer = true;
@@ -426,6 +488,12 @@ impl<'a> Lowering<'_, 'a> {
             }
             Value::Number(zero) if zero.constant(&self.done.kernel) == Some(0) => Ok(Value::Null),
             Value::Allocation(allocation) => self.allocate(allocation, node, pointee, span),
+            Value::Foreign(call) if !make::is_fixed(&call) && self.holds_functions(node) => {
+                self.obstruct("it gets a pointer to a function", span);
+                self.discard(Value::Foreign(call));
+                let text = ExprKind::Literal(self.nodes[node].name.as_str().into());
+                Ok(Value::Foreign(Expr::new(text, self.platform.pointer_type(), span)))
+            }
             Value::Foreign(call) if !make::is_fixed(&call) => {
                 self.returned_memory(call, node, span)
             }
@@ -542,7 +610,13 @@ impl<'a> Lowering<'_, 'a> {
             (Shape::Pointer(_), Object::Stored(node, subscripts)) => {
                 self.read_slot(node, subscripts, span)
             }
+            (Shape::Pointer(pointee), Object::Punned(at, _)) if self.behind_veil(&at).is_some() => {
+                self.pointer_in_veil(&at, &pointee, span)
+            }
             (Shape::Record(_), record) => Ok(Value::Record(record)),
+            (_, Object::Stored(node, _)) if self.held_addresses.contains_key(&node) => {
+                Ok(Value::Address(self.held_addresses[&node].clone()))
+            }
             (_, number) => self.read_number(number, span).map(Value::Number),
         }
     }
@@ -554,4 +628,9 @@ pub(super) fn unknown_target<T>(span: Span) -> Result<T> {
         span,
         "declare the memory as an array, or pass it to the kernel as a parameter",
     )
+}
+
+/// The name of the one pointer that the caller's `pointer` points at.
+fn cursor_name(pointer: &str) -> String {
+    format!("(*{pointer})")
 }

@@ -54,9 +54,9 @@ impl<'a> Lowering<'_, 'a> {
         else {
             return match jump {
                 Jump::Label(label) => refuse(
-                    format!("`goto {label}` jumps backwards, into a block, or out of the kernel"),
+                    format!("`goto {label}` jumps into a block or a loop, or out of the kernel"),
                     span,
-                    "write it as a loop or an `if`; a `goto` may only skip forwards, in or out of its own block",
+                    "write it as a loop or an `if`; a `goto` may only stay in its block, or leave it",
                 ),
                 _ => refuse(
                     "this jump leaves the kernel's region",
@@ -78,8 +78,11 @@ impl<'a> Lowering<'_, 'a> {
     /// Translates `list`, and reports the faults in it.
     pub(super) fn statements(&mut self, list: &[ast::Statement<'a>]) {
         let first = self.out.len();
+        let runs = self.repeated_runs(list);
+        let once =
+            || list.iter().enumerate().filter(|(at, _)| !runs.iter().any(|run| run.contains(at)));
         let targets: Vec<_> =
-            list.iter().filter_map(|statement| self.jump_label(statement)).collect();
+            once().filter_map(|(_, statement)| self.jump_label(statement)).collect();
         targets.iter().rev().for_each(|label| self.open_block(Jump::Label(label)));
         let is_prefix =
             |it: &&ast::Statement<'a>| matches!(it.kind, Syntax::Pragma(_) | Syntax::Label(_));
@@ -91,10 +94,16 @@ impl<'a> Lowering<'_, 'a> {
         self.mixes_declarations |= code.any(|it| is_declaration(&it));
         // The positions in the output of the directives that govern the next statement.
         let (mut label, mut directives) = (None, Vec::new());
-        for (position, statement) in list.iter().enumerate() {
+        for (position, statement) in once() {
             let span = self.span(statement.tokens);
             match statement.kind {
-                _ if self.jump_label(statement).is_some() => self.close_block(first, span),
+                Syntax::Label(name) if self.jump_label(statement).is_some() => {
+                    self.close_block(first, span);
+                    if let Some(run) = runs.iter().find(|run| run.start == position + 1) {
+                        let result = self.repeat_from(name, &list[run.clone()], span);
+                        self.report(result);
+                    }
+                }
                 Syntax::Label(name) => label = Some(name),
                 Syntax::Pragma(_) => {
                     let (start, subject) =

@@ -393,7 +393,7 @@ impl<'a> Lowering<'_, 'a> {
         let root = self.nodes[table.root].ty.clone();
         let span = own.home.span;
         if !own.extents.is_empty()
-            && own.ty.is_const
+            && (own.ty.is_const || self.is_scattered(node))
             && let Some(any) = self.any_pointer_in(node, &root, &initializer)?
         {
             return Ok(Some(any));

@@ -4,7 +4,7 @@
 //! any array, and each access may touch all of those objects. The figures are then upper bounds,
 //! and the kernel is not printed.
 
-use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Place, Span, Type};
+use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Place, Site, Span, Type};
 
 use super::expressions::Value;
 use super::objects::{Node, NodeId, Object};
@@ -191,6 +191,52 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// Gives the integer `node` an address in one of `objects`. Only a local can hold one, since
+    /// whoever else reads it could reach them unseen.
+    pub(super) fn hold_address(
+        &mut self,
+        node: NodeId,
+        objects: Vec<NodeId>,
+        span: Span,
+    ) -> Result<()> {
+        let (holder, known) = (&self.nodes[node], self.held_addresses.get(&node));
+        let is_local = holder.home.site == Site::Inside
+            && holder.extents.is_empty()
+            && holder.route.is_empty()
+            && !holder.home.visible_after
+            && !holder.home.set_before;
+        // In a loop, text that is already read could see the new address.
+        let is_news = known.is_none_or(|known| objects.iter().any(|it| !known.contains(it)));
+        if !is_local || is_news && self.loops > 0 && holder.home.blocks != self.open_blocks {
+            return address_as_number(span);
+        }
+        let holder = self.variable(node, span)?;
+        self.store(holder, unknown(self.done.kernel[holder].ty, Vec::new(), span), span);
+        self.held_addresses.entry(node).or_default().extend(objects);
+        Ok(())
+    }
+
+    /// The member of type `ty` of a union whose members have no common unit, such as bit-fields.
+    pub(super) fn member_of_veiled_union(
+        &mut self,
+        union: NodeId,
+        subscripts: Vec<Expr>,
+        ty: CType,
+        span: Span,
+    ) -> Result<Object> {
+        let name = &self.nodes[union].name;
+        let message = format!(
+            "values pass between the members of the union `{name}`, so all of them count as used"
+        );
+        self.warn(
+            Diagnostic::new(message, span)
+                .with_help("for exact figures, convert with casts or with shifts"),
+        );
+        self.obstruct("it reads a union as another of its members", span);
+        let pointer = self.veil(vec![union], unknown(make::OFFSET, subscripts, span), ty);
+        self.dereference(pointer, span)
+    }
+
     /// The pointer to `pointee` that comes of an address in one of `objects`.
     pub(super) fn pointer_from_address(
         &mut self,
@@ -205,6 +251,38 @@ impl Lowering<'_, '_> {
             return unknown_target(span);
         }
         Ok(Value::Pointer(self.veil(objects, unknown_offset(span), pointee.clone())))
+    }
+
+    /// Any of the pointers that the structs behind `at` hold, as one to a `pointee`.
+    pub(super) fn pointer_in_veil(
+        &mut self,
+        at: &Pointer,
+        pointee: &CType,
+        span: Span,
+    ) -> Result<Value> {
+        let mut targets = Vec::new();
+        for object in self.behind_veil(at).unwrap_or_default().to_vec() {
+            // Bytes of the caller's may hold any address.
+            if !matches!(self.nodes[object].ty.innermost().shape, Shape::Record(_))
+                || self.nodes[object].is_callers
+            {
+                return unknown_target(span);
+            }
+            for leaf in self.leaves(object, span)? {
+                if matches!(self.nodes[leaf].ty.shape, Shape::Pointer(_)) {
+                    match self.read_slot(leaf, Vec::new(), span)? {
+                        Value::Pointer(pointer) => targets.push(pointer.run.base),
+                        Value::Null => {}
+                        _ => return unknown_target(span),
+                    }
+                }
+            }
+        }
+        if targets.is_empty() {
+            return unknown_target(span);
+        }
+        let offset = unknown(make::OFFSET, vec![at.offset.clone()], span);
+        Ok(Value::Pointer(self.veil(targets, offset, pointee.clone())))
     }
 
     pub(super) fn read_in_veil(&mut self, at: &Pointer, seen: &CType, span: Span) -> Result<Expr> {

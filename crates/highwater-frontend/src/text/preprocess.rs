@@ -195,7 +195,8 @@ fn run_compiler(
 ) -> Result<Result<String, String>, Diagnostic> {
     let failed = |error: std::io::Error| compiler.not_run(&error);
     let mut command = compiler.command();
-    command.args(["-E", "-dD", "-w", "-x", language]);
+    // glibc's `isdigit` and its kin are then calls, and no look-ups in a table of its own.
+    command.args(["-E", "-dD", "-w", "-D__NO_CTYPE", "-x", language]);
     command.arg(as_operand(path)).env("LC_ALL", "C");
     tracing::debug!(?command, "preprocessing");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

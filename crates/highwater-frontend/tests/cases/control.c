@@ -85,3 +85,17 @@ void caller(int *x) { int n = 7; sized_by_its_caller(x, n); }
 
 //: affine x=2
 void _Pragma("entrypoint") pragma_in_the_declaration(int *x) { x[0] = x[1] = 0; }
+
+//: replayed t=5 out=1
+void backward_gotos(int out[1]) {
+  int t[8], n = 0;
+fill:
+  t[n] = n;
+  if (++n < 5) goto fill;
+  out[0] = 0;
+drain:
+  if (n == 0) goto done;
+  out[0] += t[--n];
+  goto drain;
+done:;
+}

@@ -13,9 +13,9 @@ int missing_extent(const int *table, const int *in) { return table[in[0]]; } // 
 //: refused does not fit the type of `n` --param n=300
 void size_out_of_range(int *x, unsigned char n) { for (int i = 0; i < n; i++) x[i] = 0; } // here
 
-//: refused jumps backwards
-void backward_goto(int *x) { again: if (--x[0])
-  goto again; // here
+//: refused jumps into a block
+void goto_into_a_block(int *x) { { inner: x[0]--; } if (x[0])
+  goto inner; // here
 }
 
 //: refused this `case` is inside another statement
@@ -75,9 +75,6 @@ void undeclared(int *x) { x[0] = y; } // here
 void unbalanced(int *x) { x[0 = 1; } // here
 
 
-//: refused a pointer is stored in the array
-void table_of_pointers(int *x, int *rows[2]) { rows[0] = x; } // here
-
 //: refused an address is used as a number
 void address_in_a_register(volatile long *source) { int t[4] = {0}; *source = (long)t; } // here
 
@@ -98,5 +95,5 @@ void new_memory_each_time(void) { for (int i = 0; i < 2; i++) { int *p = find();
 typedef struct link link;
 struct link { int value; link *next; };
 
-//: refused are not followed this far
+//: refused the extent of `at.value` is needed
 int linked_list(link *at, int sum) { for (int i = 0; i < 99; i++) { sum += at->value; at = at->next; } return sum; } // here
