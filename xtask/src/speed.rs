@@ -26,7 +26,7 @@ const COMMANDS: [(&str, bool); 12] = [
     ("explore --contract", true),
     ("parallelize", true),
     ("tile --sizes 4,3", true),
-    ("tile --budget 1KiB", true),
+    ("tile --budget 8KiB", true),
     ("banks", true),
     ("ports", true),
 ];

@@ -247,11 +247,8 @@ impl<'a, 's> Survey<'a, 's> {
             .iter()
             .filter(|it| it.body.is_some())
             .any(|it| it.tokens.iter().any(|token| token.is(&variable.name)));
-        has_macro(new)
-            && !has_macro(old)
-            && !is_defined
-            && !(is_used
-                && declarations_of(old, &variable.name).iter().all(|it| !is_definition(it.0)))
+        let was_defined = declarations_of(old, &variable.name).iter().any(|it| is_definition(it.0));
+        has_macro(new) && !has_macro(old) && !is_defined && (was_defined || !is_used)
     }
 
     /// Fills the parameters and the globals of the model, and notes those that are outputs.

@@ -39,6 +39,9 @@ struct Touch {
     does: [bool; 3],
 }
 
+/// An array, or none for the order of calls, and the subscripts.
+type Element = (Option<VariableId>, Vec<i128>);
+
 /// The touches of one element, by their time as written.
 type History = BTreeMap<Vec<i128>, Touch>;
 
@@ -161,10 +164,7 @@ impl Program<'_> {
     }
 
     /// The history of each element of each variable, if `steps` suffice.
-    fn histories(
-        &self,
-        steps: &mut u64,
-    ) -> Result<Option<HashMap<(Option<VariableId>, Vec<i128>), History>>> {
+    fn histories(&self, steps: &mut u64) -> Result<Option<HashMap<Element, History>>> {
         let mut histories = HashMap::<_, History>::new();
         for (position, statement) in self.statements.iter().enumerate() {
             for reference in &statement.references {

@@ -115,13 +115,24 @@ impl<'c> Program<'c> {
             self.statements.iter().map(|statement| statement.domain.clone()).collect();
         let (parameters, price) =
             (self.parameters.len(), price_of_a_step(domains.len(), &constraints));
+        let has_strides =
+            || constraints.iter().any(|(.., pairs)| pairs.pairs().has_strides().unwrap_or(true));
+        let has_few_runs = || {
+            let runs = domains.iter().map(|it| it.size().ok()).sum::<Option<u128>>();
+            runs.is_some_and(|runs| runs < FEW_RUNS)
+        };
         let scheduler = match scheduler {
+            // Strides fill the scheduler's table with long numbers, whose cost no count of steps tells.
+            Scheduler::Permutable
+                if parameters == 0 && price > 1 && has_strides() && has_few_runs() =>
+            {
+                return Err(highwater_polyhedral::Error::WorkLimit.into());
+            }
             Scheduler::Permutable if parameters == 0 && price >= DENSE_PRICE => {
                 Scheduler::AnyPermutable
             }
             Scheduler::Pluto if parameters == 0 && price >= DENSE_PRICE => {
-                let runs = domains.iter().map(|it| it.size().ok()).sum::<Option<u128>>();
-                if price >= TANGLED_PRICE && runs.is_some_and(|runs| runs < FEW_RUNS) {
+                if price >= TANGLED_PRICE && has_few_runs() {
                     return Err(highwater_polyhedral::Error::WorkLimit.into());
                 }
                 Scheduler::PlutoApart

@@ -37,7 +37,7 @@ const FINALISTS: usize = 3;
 const SEARCH_PARTS: usize = 15;
 
 /// The same for a kernel whose run is short, so that it has little memory to save.
-const SHORT_SEARCH_PARTS: usize = 80;
+const SHORT_SEARCH_PARTS: usize = 120;
 
 /// What to search for, and how hard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,8 +72,12 @@ pub struct Choice {
 }
 
 impl ArraySets<'_> {
-    /// Moduli that hold for a tile at any origin. They never fall as a size grows.
-    fn moduli_at_any_origin(&self, sizes: &[i128]) -> Result<Vec<i128>> {
+    /// Moduli that are quick to find, and no less than the true ones. Unless the accesses are listed
+    /// they hold for a tile at any origin, so that they never fall as a size grows.
+    fn moduli_for_search(&self, sizes: &[i128]) -> Result<Vec<i128>> {
+        if self.listing.is_some() {
+            return self.moduli(sizes);
+        }
         moduli_by_axis(
             &at_sizes(&self.differences()?.set, &self.sizes(sizes), false)?,
             self.bounds.len(),
@@ -100,7 +104,7 @@ impl Tiler<'_> {
             self.program.context().renew_work();
             let cells = self
                 .uses(slot)
-                .map(|sets| product(&sets.moduli_at_any_origin(sizes)?))
+                .map(|sets| product(&sets.moduli_for_search(sizes)?))
                 .collect::<Result<Vec<_>>>()?;
             cost = cost.saturating_add(
                 budget
@@ -171,7 +175,7 @@ impl Tiler<'_> {
         let Some((choices, later)) = candidates.split_first() else {
             let fits = self.fits(sizes, budget)?;
             found.extend(
-                fits.then(|| self.tiling_with(sizes, |sets| sets.moduli_at_any_origin(sizes)))
+                fits.then(|| self.tiling_with(sizes, |sets| sets.moduli_for_search(sizes)))
                     .transpose()?,
             );
             return Ok(fits);
@@ -239,7 +243,7 @@ impl Tiler<'_> {
         for dimension in (self.options.untiled..last).rev() {
             let mut larger = best.clone();
             larger[dimension] = self.greatest(best.clone(), dimension, budget)?;
-            let tiling = self.tiling_with(&larger, |sets| sets.moduli_at_any_origin(&larger))?;
+            let tiling = self.tiling_with(&larger, |sets| sets.moduli_for_search(&larger))?;
             if front.last().is_some_and(|least| tiling.traffic() < least.traffic()) {
                 *best = larger;
                 front.push(tiling);

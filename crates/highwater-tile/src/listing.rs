@@ -12,12 +12,12 @@ use highwater_reorder::Reference;
 
 use crate::bands::Item;
 
-/// Listing an array's accesses gives up after so many steps, which is some 20,000 accesses.
-const MAX_STEPS: u64 = 60_000;
+/// Listing an array's accesses gives up after so many steps, which is some 30,000 accesses.
+const MAX_STEPS: u64 = 120_000;
 
 /// What one step costs a budget, and what following one access does.
 const STEP_WORK: u64 = 100;
-const ACCESS_WORK: u64 = 300;
+const ACCESS_WORK: u64 = 600;
 
 /// Sets with more pieces than this are tangled, or with more than the second if they have strides.
 const MAX_PIECES: [usize; 2] = [12, 2];

@@ -2,7 +2,7 @@
 
 use highwater_model::{Expr, Kernel};
 use highwater_polyhedral::Context;
-use highwater_testkit::{Family, Scrutiny, Source, fixtures, generate};
+use highwater_testkit::{Family, Scrutiny, Source, fixtures, generate, irregular_kernel};
 use highwater_tile::{Budget, Options, SymbolicTiling, Tiler};
 use rayon::prelude::*;
 
@@ -238,4 +238,22 @@ fn generated_kernels_compute_the_same() {
             .check_transfers(&tiler.rewrite(&[3, 4]).unwrap(), &[], totals(&tiler, &[3, 4]))
             .unwrap();
     });
+}
+
+#[test]
+fn tangled_transfers_come_from_tables() {
+    (0..std::env::var("HIGHWATER_SEEDS").map_or(6, |count| count.parse().unwrap()))
+        .into_par_iter()
+        .for_each(|seed| {
+            let source = Source::from_text(&irregular_kernel(seed), &[""; 0]).unwrap();
+            let context = Context::new().unwrap();
+            let tiler = tiler(&context, &source.kernel, None, 2, seed % 2 == 1);
+            let tiled = tiler.rewrite(&[4, 3]).unwrap();
+            assert!(
+                seed > 5 || tiled.variables.iter().any(|variable| variable.constant),
+                "seed {seed}"
+            );
+            let checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
+            source.check_transfers(&tiled, &checks, totals(&tiler, &[4, 3])).unwrap();
+        });
 }

@@ -141,7 +141,9 @@ fn equations<'t>(
 }
 
 /// The variables, and each use of one with its line.
-fn system<'t>(words: &mut Words<'t>) -> Result<(Vec<Head<'t>>, Vec<(Recurrence, u32)>), Refusal> {
+type System<'t> = (Vec<Head<'t>>, Vec<(Recurrence, u32)>);
+
+fn system<'t>(words: &mut Words<'t>) -> Result<System<'t>, Refusal> {
     let (mut heads, mut uses): (Vec<Head<'t>>, _) = (Vec::new(), Vec::new());
     let define = |head: &Head<'t>, span: Span| {
         let (name, indices) = head;

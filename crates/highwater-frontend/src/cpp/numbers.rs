@@ -293,8 +293,14 @@ impl Translator<'_> {
             let (left, right) = (self.built_in_operand(left)?, self.built_in_operand(right)?);
             return self.operate(op, left, right);
         };
+        // The vendor gives `n / x`, for a built-in `n`, the type of `x / n`, and cuts the result to that.
+        let is_mirrored = matches!(op, BinaryOp::Divide | BinaryOp::Remainder)
+            && !left.ty.is_vendors_number()
+            && matches!(right.ty.shape, Shape::ApInt(_))
+            && !matches!(right.form, Form::Bits(_));
         let ty = match op {
             _ if op.is_comparison() => Shape::Bool.into(),
+            _ if is_mirrored => self.with_format(Format::of_result(op, second, first), false)?,
             _ if is_shift => left.ty.unqualified(),
             _ => self.with_format(Format::of_result(op, first, second), is_fixed)?,
         };
@@ -303,6 +309,8 @@ impl Translator<'_> {
                 shifted(op == BinaryOp::ShiftLeft, &left, &right, width)
             }
             (Some(a), Some(b)) if is_irregular(op, (a, &left), (b, &right)) => None,
+            (Some(_), Some(_)) if is_mirrored => computed(op, &left, &right, &LONG_LONG.into())
+                .and_then(|whole| wrapped(&whole, self.width(&ty)?, &ty)),
             (Some(_), Some(_)) => computed(op, &left, &right, &ty),
             _ => None,
         };

@@ -92,3 +92,14 @@ fn widths_and_values_are_those_of_the_model() {
         assert_eq!(probes(&kernel), expected, "{text}");
     }
 }
+
+#[test]
+fn a_built_in_dividend_is_cut_to_the_divisors_width() {
+    for qualifier in ["const", ""] {
+        let text = format!(
+            "void top(char *probes) {{ {qualifier} ap_uint<3> x = 2;
+               probes[100u / x] = 0; probes[(100u / x).length()] = 0; probes[ap_uint<8>(100) / x] = 0; }}"
+        );
+        assert_eq!(probes(&parsed(&text).unwrap().kernel), [2, 3, 50]);
+    }
+}

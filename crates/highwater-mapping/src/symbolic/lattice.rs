@@ -77,7 +77,9 @@ impl<'c> Family<'_, 'c> {
         // The plain orders stay in the beam, since a reuse vector does for them what a skew would.
         let plain = permutations(self.rank()).len();
         candidates[plain..].sort_by_key(|it| it.0);
-        for (_, rows, _) in candidates[..candidates.len().min(plain + BEAM)].to_vec() {
+        let beam =
+            Vec::from_iter(candidates.iter().take(plain + BEAM).map(|(_, rows, _)| rows.clone()));
+        for rows in beam {
             for reuse in [0, 1].into_iter().flat_map(|row| [-1, 1].map(|side| Reuse { row, side }))
             {
                 self.range.context().renew_work();
