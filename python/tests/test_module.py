@@ -76,7 +76,8 @@ class Module(unittest.TestCase):
 
     def test_the_keywords_are_the_flags(self):
         for name in (name for name in highwater.__all__ if name.islower()):
-            declared = re.search(r"_flags\.(\w+)", getattr(highwater, name).__annotations__["flags"])[1]
-            keywords = {next(highwater.flags.words({key: True})) for key in getattr(highwater.flags, declared).__annotations__}
+            declared = re.findall(r"_flags\.(\w+)", getattr(highwater, name).__annotations__.get("flags", ""))
+            keys = [key for kind in declared for key in getattr(highwater.flags, kind).__annotations__]
+            keywords = {next(highwater.flags.words({key: True})) for key in keys}
             flags = set(re.findall(r"(?m)^ +(?:-\w, )?(--?[\w-]+)", command(name, "-h").stdout))
             self.assertEqual(keywords, flags - {"--format", "--verbose", "--help"}, name)
