@@ -23,6 +23,7 @@ mod body;
 mod checks;
 mod declarations;
 mod expression;
+mod frame;
 mod functions;
 mod lex;
 mod macros;

@@ -164,7 +164,7 @@ fn replacement(original: Original<'_>, kernel: &Kernel) -> Result<(Rewritten, Ve
     }
     draft.pragmas.extend(pragmas::in_preamble(original.kernel, &kernel.surroundings.preamble));
     warnings.extend(pragmas::losses(original.kernel, &draft.pragmas));
-    let (before, after) = (Footprint::of(&baseline.before), Footprint::of(&draft.allocations));
+    let (before, after) = (Footprint::of(&baseline.before), Footprint::of(&draft.compiled));
     Ok((Rewritten { text: draft.text, warnings, before, after }, draft.functions))
 }
 
@@ -173,6 +173,8 @@ struct Draft {
     functions: Vec<u8>,
     text: Vec<u8>,
     allocations: Vec<Allocation>,
+    /// The same, as far as a compiler keeps them.
+    compiled: Vec<Allocation>,
     pragmas: Vec<pragmas::Printed>,
 }
 
@@ -219,11 +221,13 @@ impl Draft {
             printer.page.insert(0, brace);
             printer.page.line("}");
         }
+        let compiled = baseline.with(crate::frame::as_compiled(kernel, &printer.allocations));
         let allocations = baseline.with(printer.allocations.into_values());
         Ok(Self {
             functions: printer.functions,
             text: printer.page.text,
             allocations,
+            compiled,
             pragmas: printer.pragmas,
         })
     }
