@@ -4,6 +4,9 @@ use highwater_math::{Affine, Interval, Polyhedron, Var};
 
 use crate::{Result, Set};
 
+/// The steps of keeping a point, which also bound the memory.
+const POINT_STEPS: u64 = 20;
+
 /// Lists the points of one polyhedron, a dimension at a time.
 struct Scan<'a> {
     /// For each dimension, its range and the constraints in which it comes last.
@@ -28,6 +31,7 @@ impl<'a> Scan<'a> {
     /// `None` if there are too many, or if a number is too large.
     fn run(&mut self, at: usize, found: &mut Vec<Vec<i128>>) -> Option<()> {
         let Some((mut range, constraints)) = self.dimensions.get(at).cloned() else {
+            *self.steps = self.steps.checked_sub(POINT_STEPS)?;
             found.push(self.point.clone());
             return Some(());
         };
@@ -53,7 +57,8 @@ impl<'a> Scan<'a> {
 }
 
 impl Set<'_> {
-    /// Each of its points once, or `None` if `steps` run out. Trying a value of a coordinate is one step.
+    /// Each of its points once, or `None` if `steps` run out. Trying a value of a coordinate is one step,
+    /// and keeping a point is 20.
     pub fn points(&self, steps: &mut u64) -> Result<Option<Vec<Vec<i128>>>> {
         let ranges = (0..self.dimensions()).map(|at| self.range(&Affine::var(Var(at))));
         let mut found = Vec::new();

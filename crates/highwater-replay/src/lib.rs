@@ -21,6 +21,7 @@
 //! ```
 
 mod formula;
+mod held;
 mod interleaving;
 mod iterations;
 mod layout;

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use highwater_model::{Budget, Cause, Refusal, VariableId};
 
+use crate::held::Held;
 use crate::occupancy::{Hold, Occupancy, Tenancy, Time};
 use crate::table::Table;
 
@@ -94,46 +95,6 @@ impl Tenancy {
     }
 }
 
-/// The places that are held, with a list of the words that have any.
-struct Held {
-    counts: Table<u32>,
-    bits: Vec<u64>,
-    words: Vec<usize>,
-    is_listed: Vec<bool>,
-    size: usize,
-}
-
-impl Held {
-    fn insert(&mut self, place: usize) {
-        let count = self.counts.at(place as i64);
-        (self.size, *count) = (self.size + usize::from(*count == 0), *count + 1);
-        self.bits[place / 64] |= 1 << (place % 64);
-        if !std::mem::replace(&mut self.is_listed[place / 64], true) {
-            self.words.push(place / 64);
-        }
-    }
-
-    fn remove(&mut self, place: usize) {
-        let count = self.counts.at(place as i64);
-        *count -= 1;
-        if *count == 0 {
-            self.bits[place / 64] &= !(1 << (place % 64));
-            self.size -= 1;
-        }
-    }
-
-    /// Sets the bit of each place plus `shift` in `target`.
-    fn add_shifted(&mut self, shift: usize, target: &mut [u64]) {
-        self.words.retain(|&word| {
-            let moved = u128::from(self.bits[word]) << (shift % 64);
-            target[word + shift / 64] |= moved as u64;
-            target[word + shift / 64 + 1] |= (moved >> 64) as u64;
-            self.is_listed[word] = moved != 0;
-            moved != 0
-        });
-    }
-}
-
 impl Occupancy<'_> {
     /// About what [`Self::differences`] costs.
     pub fn work_of_differences(&self, array: VariableId) -> u64 {
@@ -173,15 +134,9 @@ impl Occupancy<'_> {
             })
         });
 
-        // 2. As each hold starts, all that is held conflicts with it: one shift of a set of bits.
-        let (mut bits, words) = (vec![0_u64; size / 64 + 2], zero / 64 + 1);
-        let mut held = Held {
-            counts: Table::default(),
-            bits: vec![0; words],
-            words: Vec::new(),
-            is_listed: vec![false; words],
-            size: 0,
-        };
+        // 2. All that is held conflicts with each hold that has started since one last ended: one
+        //    shift of a set of bits.
+        let (mut bits, mut held) = (vec![0_u64; size / 64 + 2], Held::new(zero));
         let mut ending = Vec::from_iter(
             tenancy
                 .holds
@@ -194,23 +149,26 @@ impl Occupancy<'_> {
         let (mut ending, mut most, mut unpaid) = (ending.into_iter().peekable(), 0, 0);
         for (position, (hold, &place)) in tenancy.holds.iter().zip(&places).enumerate() {
             while let Some((_, ended)) = ending.next_if(|&(until, _)| until <= hold.from) {
+                unpaid += PAIR_WORK * held.add_differences(zero, &mut bits) as u64;
                 held.remove(ended as usize);
             }
             let shift = zero - place as usize;
             if hold.from < hold.until {
                 held.insert(place as usize);
-                held.add_shifted(shift, &mut bits);
-                (most, unpaid) =
-                    (most.max(held.size), unpaid + PAIR_WORK * held.words.len() as u64);
+                most = most.max(held.size);
             }
             for later in tenancy.unordered(tenancy.ends(position, false)) {
                 let difference = shift + places[later] as usize;
                 bits[difference / 64] |= 1 << (difference % 64);
             }
+            if held.is_crowded() {
+                unpaid += PAIR_WORK * held.add_differences(zero, &mut bits) as u64;
+            }
             if position % 1024 == 0 {
                 budget.spend(std::mem::take(&mut unpaid))?;
             }
         }
+        budget.spend(PAIR_WORK * held.add_differences(zero, &mut bits) as u64)?;
 
         // 3. Add the other direction of each difference.
         let found = ones(&bits).chain([zero]);

@@ -42,6 +42,7 @@ pub struct NamedSize {
 }
 
 /// Some runs of one statement.
+#[derive(Clone)]
 pub struct Item<'c> {
     pub runs: Set<'c>,
     /// Their times in the band.

@@ -89,10 +89,10 @@ impl<'c> ArraySets<'c> {
         }
         let rank = self.bounds.len();
         if let Some(stays) = self.stays(&self.sizes(sizes))? {
-            return Ok(listing::moduli(&stays, rank, self.residents.len() > 1));
+            return Ok(listing::moduli(&stays, rank, self.is_double_buffered()));
         }
         let mut moduli = vec![1; rank];
-        for resident in &self.residents {
+        for resident in &self.exact()?.residents {
             let tiles = at_sizes(resident, &self.sizes(sizes), true)?.simplified()?;
             let conflicts = differences_between(&tiles, &tiles, rank)?;
             for (all, modulus) in moduli.iter_mut().zip(moduli_by_axis(&conflicts, rank)?) {
@@ -106,8 +106,8 @@ impl<'c> ArraySets<'c> {
     /// The same for all values of the kernel's sizes, in terms of those.
     pub fn modulus_formulas(&self, sizes: &[i128]) -> Result<Vec<Affine>> {
         let (rank, mut moduli) = (self.bounds.len(), Vec::new());
-        let mut left = Set::empty(self.loads.wanted.context(), self.depth + 2 * rank);
-        for resident in &self.residents {
+        let mut left = Set::empty(self.context(), self.depth + 2 * rank);
+        for resident in &self.exact()?.residents {
             let tiles = at_sizes(resident, &self.sizes(sizes), true)?.simplified()?;
             left = left.union(&differences_between(&tiles, &tiles, rank)?)?;
         }
@@ -137,7 +137,7 @@ impl<'c> ArraySets<'c> {
             inside = inside
                 .and(Condition::NonNegative(Affine::var(Var(at)).times(-1)?.offset(size.most)?));
         }
-        Set::new(self.loads.wanted.context(), dimensions, &inside)
+        Set::new(self.context(), dimensions, &inside)
     }
 
     /// Those of `tiles` that start with the typical values of the kernel's sizes.
@@ -160,7 +160,7 @@ impl<'c> ArraySets<'c> {
         let first_tile = Condition::Zero(Affine::var(Var(self.depth - 1)));
         let count = |side: usize| {
             self.at_typical_sizes(&at_sizes(
-                &self.strip_transfers[side],
+                &self.exact()?.strip_transfers[side],
                 &self.sizes(sizes),
                 true,
             )?)?

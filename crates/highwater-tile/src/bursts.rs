@@ -14,7 +14,8 @@ impl<'c> Tiler<'c> {
         self.require_sizes(sizes)?;
         let mut count = 0_u128;
         for sets in self.arrays.iter().flatten() {
-            for moved in [&sets.loads, &sets.stores] {
+            let exact = sets.exact()?;
+            for moved in [&exact.loads, &exact.stores] {
                 self.program.context().renew_work();
                 let elements = moved.set(|set| at_sizes(set, &sets.sizes(sizes), true))?;
                 // A run starts where the element before is not moved.

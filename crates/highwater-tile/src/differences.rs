@@ -21,13 +21,14 @@ impl<'c> ArraySets<'c> {
         if let Some(known) = self.differences.get() {
             return Ok(known);
         }
-        let context = self.loads.wanted.context();
+        let context = self.context();
         let part = context.budget().at_most(PROJECTION_WORK);
         let found = match (!self.is_steep).then(|| context.spending(&part, || self.projected())) {
             Some(Ok(set)) => Differences { set, is_projected: true },
-            None | Some(Err(Error::WorkLimit)) => {
-                Differences { set: self.unprojected(&self.neighbourhoods)?, is_projected: false }
-            }
+            None | Some(Err(Error::WorkLimit)) => Differences {
+                set: self.unprojected(&self.exact()?.neighbourhoods)?,
+                is_projected: false,
+            },
             Some(Err(error)) => return Err(error),
         };
         Ok(self.differences.get_or_init(|| found))
@@ -36,7 +37,7 @@ impl<'c> ArraySets<'c> {
     /// The sizes, an origin, an element of one of `sets`, and its difference to another of the same.
     pub fn unprojected(&self, sets: &[Set<'c>]) -> Result<Set<'c>> {
         let rank = self.bounds.len();
-        let none = Set::empty(self.loads.wanted.context(), 2 * (self.depth + rank));
+        let none = Set::empty(self.context(), 2 * (self.depth + rank));
         sets.iter().try_fold(none, |all, elements| {
             all.union(&differences_between(elements, elements, rank)?)
         })
@@ -44,13 +45,13 @@ impl<'c> ArraySets<'c> {
 
     fn projected(&self) -> Result<Set<'c>> {
         let (depth, rank) = (self.depth, self.bounds.len());
-        let mut all = Set::empty(self.loads.wanted.context(), depth + rank);
+        let mut all = Set::empty(self.context(), depth + rank);
         let mut opposite: Vec<Affine> = variables(0..depth + rank);
         for gap in &mut opposite[depth..] {
             *gap = gap.times(-1)?;
         }
         let mirror = Function::new(all.context(), depth + rank, &opposite)?;
-        for resident in &self.residents {
+        for resident in &self.exact()?.residents {
             let pieces = resident.each_piece()?;
             let pairs = (0..pieces.len()).flat_map(|later| (0..=later).map(move |at| (at, later)));
             for (first, second) in pairs {

@@ -66,7 +66,8 @@ impl ArraySets<'_> {
         // Guesses come from the set with fewest pieces. They are raised to cover the exact one,
         // unless that has too many dimensions to ask.
         let is_refined = !*is_projected && self.bounds.len() <= 2;
-        let mut left = if is_refined { self.unprojected(&self.residents)? } else { set.clone() };
+        let mut left =
+            if is_refined { self.unprojected(&self.exact()?.residents)? } else { set.clone() };
         let (mut rough, first) = (set.clone(), set.dimensions() - self.bounds.len());
         let is_small = (0..self.depth).map(|at| {
             Ok(Condition::NonNegative(Affine::constant(TELLING_SIZE).minus(&Affine::var(Var(at)))?))
@@ -252,7 +253,8 @@ impl Tiler<'_> {
 
     fn notation(&self, sets: &ArraySets<'_>, is_store: bool, sizes: &[String]) -> Result<String> {
         self.program.context().renew_work();
-        let moved = if is_store { &sets.stores } else { &sets.loads };
+        let exact = sets.exact()?;
+        let moved = if is_store { &exact.stores } else { &exact.loads };
         let (depth, set) = (sets.depth, moved.set(|set| Ok(set.clone()))?);
         let origins = (1..=depth).map(|number| format!("o{number}"));
         let sizes = &sizes[..depth - sets.outer];

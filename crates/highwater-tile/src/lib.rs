@@ -34,6 +34,7 @@ mod bands;
 mod budget;
 mod buffers;
 mod bursts;
+mod derive;
 mod differences;
 mod formulas;
 mod listing;

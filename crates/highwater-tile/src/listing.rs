@@ -12,11 +12,11 @@ use highwater_reorder::Reference;
 
 use crate::bands::Item;
 
-/// Listing an array's accesses gives up after so many steps, which is some 30,000 accesses.
-const MAX_STEPS: u64 = 120_000;
+/// Listing an array's accesses gives up after so many steps, which is at most 75,000 accesses.
+const MAX_STEPS: u64 = 1_500_000;
 
 /// What one step costs a budget, and what following one access does.
-const STEP_WORK: u64 = 100;
+const STEP_WORK: u64 = 60;
 const ACCESS_WORK: u64 = 600;
 
 /// Sets with more pieces than this are tangled, or with more than the second if they have strides.
@@ -64,10 +64,7 @@ pub struct Stay<'a> {
 
 impl Listing {
     /// `None` if there are too many accesses.
-    pub fn new<'c>(
-        users: &[(&Item<'c>, &Reference<'c>)],
-        is_scratch: bool,
-    ) -> Result<Option<Self>> {
+    pub fn new<'c>(users: &[(Item<'c>, Reference<'c>)], is_scratch: bool) -> Result<Option<Self>> {
         let (mut accesses, mut steps) = (Vec::new(), MAX_STEPS);
         for (item, Reference { reads, writes, kills, .. }) in users {
             let doubtful = writes.subtract(kills)?;

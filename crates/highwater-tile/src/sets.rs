@@ -10,11 +10,12 @@ use std::rc::Rc;
 use highwater_math::{Affine, Interval, Var};
 use highwater_model::affine::Condition;
 use highwater_model::{ExprKind, Fallback, Refusal, VariableId};
-use highwater_polyhedral::{Dimensions, Error, Function, Map, Result, Set};
-use highwater_reorder::{Program, Reference};
+use highwater_polyhedral::{Context, Error, Function, Result, Set};
+use highwater_reorder::Program;
 
 use crate::bands::{Band, Item, NamedSize, with_outer};
 use crate::buffers::product;
+use crate::derive::Array;
 use crate::differences::Differences;
 use crate::listing::{self, Listing, Stay};
 use crate::{Options, unsupported, windows};
@@ -37,16 +38,10 @@ pub struct ArraySets<'c> {
     pub named: Vec<NamedSize>,
     /// The box that holds every element that the band touches.
     pub bounds: Vec<Interval>,
-    pub loads: Remainder<'c>,
-    pub stores: Remainder<'c>,
-    /// What a whole strip loads and stores. These do not depend on the last size and origin.
-    pub strip_transfers: [Set<'c>; 2],
-    /// Whether some strip loads anything, and whether some stores.
+    /// Whether some strip loads anything, and whether some stores. Of listed accesses, both are assumed.
     pub transfers: [bool; 2],
-    /// Sets of elements that hold cells at one moment.
-    pub residents: Vec<Set<'c>>,
-    /// The same with all that the next tile touches in the place of its loads, in fewer pieces.
-    pub neighbourhoods: Vec<Set<'c>>,
+    array: Rc<Array<'c>>,
+    window_sets: OnceCell<Rc<Exact<'c>>>,
     /// The accesses one by one, if the sets are tangled and the accesses few.
     pub listing: Option<Rc<Listing>>,
     /// See [`Band::is_steep`].
@@ -54,6 +49,18 @@ pub struct ArraySets<'c> {
     /// The sizes that were last asked for, and their moduli.
     pub last_moduli: RefCell<Option<(Vec<i128>, Vec<i128>)>>,
     pub differences: OnceCell<Differences<'c>>,
+}
+
+/// The sets themselves, which listed accesses can often do without.
+pub struct Exact<'c> {
+    pub loads: Remainder<'c>,
+    pub stores: Remainder<'c>,
+    /// What a whole strip loads and stores. These do not depend on the last size and origin.
+    pub strip_transfers: [Set<'c>; 2],
+    /// Sets of elements that hold cells at one moment.
+    pub residents: Vec<Set<'c>>,
+    /// The same with all that the next tile touches in the place of its loads, in fewer pieces.
+    pub neighbourhoods: Vec<Set<'c>>,
 }
 
 /// An array and one of its windows. All bands share the buffer of one.
@@ -163,9 +170,22 @@ pub fn of_band<'c>(
         }
         if !users.is_empty() {
             program.context().renew_work();
-            let array = Array { program, band, users, rank: variable.extents.len(), sizes: &sizes };
-            let sets = array.sets(id, scratch.contains(&id), options.double_buffer)?;
-            if scratch.contains(&id) && !sets.loads.wanted.is_empty()? {
+            let array = Array {
+                context: program.context(),
+                depth: band.depth,
+                users: users
+                    .into_iter()
+                    .map(|(item, reference)| (item.clone(), reference.clone()))
+                    .collect(),
+                rank: variable.extents.len(),
+                sizes: sizes.clone(),
+                is_scratch: scratch.contains(&id),
+                double_buffer: options.double_buffer,
+                touched: Default::default(),
+                exact: OnceCell::new(),
+            };
+            let sets = ArraySets::new(id, band, array, !options.processes)?;
+            if scratch.contains(&id) && !sets.exact()?.loads.wanted.is_empty()? {
                 return Err(Refusal::internal("a sum outlasts its strip", variable.span));
             }
             let windows = windows::divide(program, band, id)?;
@@ -175,154 +195,6 @@ pub fn of_band<'c>(
         }
     }
     Ok(all)
-}
-
-struct Array<'a, 'c> {
-    program: &'a Program<'c>,
-    band: &'a Band<'c>,
-    users: Vec<(&'a Item<'c>, &'a Reference<'c>)>,
-    rank: usize,
-    /// What is known of the sizes.
-    sizes: &'a Condition,
-}
-
-impl<'c> Array<'_, 'c> {
-    /// The sizes, an origin, a run of `item` in `part` of the strip, and an element that it reaches.
-    fn reach(&self, item: &Item<'c>, elements: &Map<'c>, part: Part) -> Result<Set<'c>> {
-        let first = 2 * self.band.depth;
-        let [tile] = Dimensions::in_order([first]);
-        let pairs = elements.pairs().restrict(&item.band.guard)?.with(tile)?;
-        pairs.restrict(self.sizes)?.restrict(&within(&item.band.time, first, part)?)
-    }
-
-    /// The union of one set like [`Self::reach`] for each user, without the runs.
-    fn elements(&self, mut each: impl Iterator<Item = Result<Set<'c>>>) -> Result<Set<'c>> {
-        let first = 2 * self.band.depth;
-        each.try_fold(Set::empty(self.program.context(), first + self.rank), |all, reach| {
-            let reach = reach?;
-            let [_, run] = Dimensions::in_order([first, reach.dimensions() - first - self.rank]);
-            all.union(&reach.without(run)?.simplified()?)?.simplified()
-        })
-    }
-
-    fn touched(&self, part: Part) -> Result<Set<'c>> {
-        self.elements(self.users.iter().map(|(item, reference)| {
-            self.reach(item, &reference.reads.union(&reference.writes)?, part)
-        }))
-    }
-
-    fn written(&self, part: Part) -> Result<Set<'c>> {
-        self.elements(
-            self.users.iter().map(|(item, reference)| self.reach(item, &reference.writes, part)),
-        )
-    }
-
-    /// For each user, the sizes, an origin, a run in the strip, and an element that the run needs
-    /// before the strip is certain to have written it. A write that may not happen needs the old
-    /// value, since the element is stored either way.
-    fn exposed(&self) -> Result<Vec<Set<'c>>> {
-        let first = 2 * self.band.depth;
-        let of_user = |&(item, reference): &(&Item<'c>, &Reference<'c>)| {
-            let needs = reference.reads.union(&reference.writes.subtract(&reference.kills)?)?;
-            let (mut exposed, depth) =
-                (self.reach(item, &needs, Part::Any)?, item.runs.dimensions());
-            for (other, theirs) in &self.users {
-                let [_, run, killer] =
-                    Dimensions::in_order([first, depth, other.runs.dimensions()]);
-                let kills = self.reach(other, &theirs.kills, Part::Any)?.with(run)?;
-                let gap = |(late, early): (&Affine, &Affine)| {
-                    run.place(late)?.minus(&killer.place(early)?)
-                };
-                let gaps = item
-                    .order
-                    .iter()
-                    .zip(&other.order)
-                    .map(gap)
-                    .collect::<highwater_math::Result<Vec<_>>>()?;
-                let covered = exposed.with(killer)?.intersect(&kills)?;
-                let covered = covered.restrict(&Condition::lexicographically_positive(&gaps)?)?;
-                exposed =
-                    exposed.subtract(&covered.without(killer)?.simplified()?)?.simplified()?;
-            }
-            Ok(exposed)
-        };
-        self.users.iter().map(of_user).collect()
-    }
-
-    /// The elements of those of the `exposed` runs that lie in `part` of the strip.
-    fn needed(&self, exposed: &[Set<'c>], part: Part) -> Result<Set<'c>> {
-        let first = 2 * self.band.depth;
-        let runs = self.users.iter().zip(exposed);
-        self.elements(
-            runs.map(|((item, _), runs)| runs.restrict(&within(&item.band.time, first, part)?)),
-        )
-    }
-
-    /// The values of an array that `is_scratch` are never stored.
-    fn sets(
-        &self,
-        variable: VariableId,
-        is_scratch: bool,
-        double_buffer: bool,
-    ) -> Result<ArraySets<'c>> {
-        let (depth, touched, earlier) =
-            (self.band.depth, self.touched(Part::Own)?, self.touched(Part::Earlier)?);
-        // Tiles keep the order of a write and any other access. So an element that the strip needs
-        // is first touched by an exposed run, and those are far simpler than all that touch it.
-        let exposed = self.exposed()?;
-        let needed = self.needed(&exposed, Part::Own)?;
-        let loads =
-            Remainder { wanted: needed.clone(), elsewhere: self.needed(&exposed, Part::Earlier)? };
-        let kept = |part: Part| match is_scratch {
-            true => Ok(Set::empty(touched.context(), touched.dimensions())),
-            false => self.written(part),
-        };
-        let written = kept(Part::Own)?;
-        let stores = Remainder { wanted: written.clone(), elsewhere: kept(Part::Later)? };
-        let held = touched.union(&earlier.intersect(&self.touched(Part::Later)?)?)?.simplified()?;
-        let is_listed = self.band.named.is_empty() && listing::are_tangled(&[&touched, &earlier])?;
-        let listing =
-            if is_listed { Listing::new(&self.users, is_scratch)?.map(Rc::new) } else { None };
-        // What the neighbouring tiles write or need, and do not transfer, is held in any case.
-        let beside = |neighbour: &Set<'c>, tiles| {
-            held.union(&shifted(neighbour, depth, tiles)?)?.simplified()
-        };
-        let (residents, neighbourhoods) = if double_buffer {
-            let storing = beside(&written, -1)?;
-            (vec![storing.clone(), beside(&needed, 1)?], vec![storing, beside(&touched, 1)?])
-        } else {
-            (vec![held.clone()], vec![held])
-        };
-        let mut bounds = vec![None; self.rank];
-        for (item, reference) in &self.users {
-            let pairs =
-                reference.reads.union(&reference.writes)?.pairs().restrict(&item.band.guard)?;
-            for (side, index) in
-                bounds.iter_mut().zip(variables(item.runs.dimensions()..pairs.dimensions()))
-            {
-                *side = pairs.range(&index)?.into_iter().chain(*side).reduce(Interval::hull);
-            }
-        }
-        Ok(ArraySets {
-            transfers: [!needed.is_empty()?, !written.is_empty()?],
-            variable,
-            window: 0,
-            members: Condition::TRUE,
-            depth,
-            outer: self.band.outer,
-            named: self.band.named.clone(),
-            bounds: bounds.into_iter().map(|side| side.unwrap_or(Interval::new(0, 0))).collect(),
-            loads,
-            stores,
-            strip_transfers: [self.needed(&exposed, Part::Any)?, kept(Part::Any)?],
-            residents,
-            neighbourhoods,
-            listing,
-            is_steep: self.band.is_steep(),
-            last_moduli: RefCell::default(),
-            differences: OnceCell::new(),
-        })
-    }
 }
 
 /// The set of the tile that is `tiles` further along the strip.
@@ -358,6 +230,86 @@ pub fn differences_between<'c>(set: &Set<'c>, other: &Set<'c>, rank: usize) -> R
 }
 
 impl<'c> ArraySets<'c> {
+    fn new(
+        variable: VariableId,
+        band: &Band<'c>,
+        array: Array<'c>,
+        may_list: bool,
+    ) -> Result<Self> {
+        let is_listed = may_list
+            && band.named.is_empty()
+            && (listing::are_tangled(&[&array.touched(Part::Own)?])?
+                || listing::are_tangled(&[
+                    &array.touched(Part::Own)?,
+                    &array.touched(Part::Earlier)?,
+                ])?);
+        let listing = if is_listed {
+            Listing::new(&array.users, array.is_scratch)?.map(Rc::new)
+        } else {
+            None
+        };
+        let mut transfers = [true; 2];
+        if listing.is_none() {
+            let exact = array.exact()?;
+            transfers = [!exact.loads.wanted.is_empty()?, !exact.stores.wanted.is_empty()?];
+        }
+        Ok(Self {
+            variable,
+            window: 0,
+            members: Condition::TRUE,
+            depth: band.depth,
+            outer: band.outer,
+            named: band.named.clone(),
+            bounds: array.bounds()?,
+            transfers,
+            array: Rc::new(array),
+            window_sets: OnceCell::new(),
+            listing,
+            is_steep: band.is_steep(),
+            last_moduli: RefCell::default(),
+            differences: OnceCell::new(),
+        })
+    }
+
+    pub fn context(&self) -> &'c Context {
+        self.array.context
+    }
+
+    pub fn is_double_buffered(&self) -> bool {
+        self.array.double_buffer
+    }
+
+    /// Whether its transfers are sure to be tangled, so that their sets need not be looked at.
+    pub fn is_far_from_convex(&self) -> Result<bool> {
+        listing::are_tangled(&[&self.array.touched(Part::Own)?])
+    }
+
+    /// The sets of this window.
+    pub fn exact(&self) -> Result<Rc<Exact<'c>>> {
+        let whole = self.array.exact()?;
+        if self.members == Condition::TRUE {
+            return Ok(whole);
+        } else if let Some(known) = self.window_sets.get() {
+            return Ok(Rc::clone(known));
+        }
+        let inside = |set: &Set<'c>| set.restrict(&self.members)?.simplified();
+        let each = |sets: &[Set<'c>]| sets.iter().map(inside).collect::<Result<Vec<_>>>();
+        let moved = |Remainder { wanted, elsewhere }: &Remainder<'c>| {
+            inside(wanted).map(|wanted| Remainder { wanted, elsewhere: elsewhere.clone() })
+        };
+        let found = Exact {
+            loads: moved(&whole.loads)?,
+            stores: moved(&whole.stores)?,
+            strip_transfers: [
+                inside(&whole.strip_transfers[0])?,
+                inside(&whole.strip_transfers[1])?,
+            ],
+            residents: each(&whole.residents)?,
+            neighbourhoods: each(&whole.neighbourhoods)?,
+        };
+        Ok(Rc::clone(self.window_sets.get_or_init(|| found.into())))
+    }
+
     /// The sets of each of `windows`, if those take less than half the cells. A smaller gain is not
     /// worth their cases.
     fn divided(
@@ -370,7 +322,7 @@ impl<'c> ArraySets<'c> {
         }
         let parts =
             windows.into_iter().enumerate().map(|(window, members)| self.part(window, members));
-        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let parts = Vec::from_iter(parts);
         let sizes = options.only_sizes.clone().unwrap_or_else(|| vec![TRIAL_SIZE; self.depth]);
         let cells = |sets: &Self| product(&sets.moduli(&sizes)?);
         let apart = parts
@@ -379,33 +331,25 @@ impl<'c> ArraySets<'c> {
         Ok((apart < cells(self)? / 2).then_some(parts))
     }
 
-    fn part(&self, window: usize, members: Condition) -> Result<Self> {
-        let inside = |set: &Set<'c>| set.restrict(&members)?.simplified();
-        let each = |sets: &[Set<'c>]| sets.iter().map(inside).collect::<Result<Vec<_>>>();
-        let moved = |Remainder { wanted, elsewhere }: &Remainder<'c>| {
-            inside(wanted).map(|wanted| Remainder { wanted, elsewhere: elsewhere.clone() })
-        };
-        Ok(Self {
+    fn part(&self, window: usize, members: Condition) -> Self {
+        Self {
             window,
             bounds: self.bounds.clone(),
             named: self.named.clone(),
-            loads: moved(&self.loads)?,
-            stores: moved(&self.stores)?,
-            strip_transfers: [inside(&self.strip_transfers[0])?, inside(&self.strip_transfers[1])?],
-            residents: each(&self.residents)?,
-            neighbourhoods: each(&self.neighbourhoods)?,
+            array: Rc::clone(&self.array),
+            window_sets: OnceCell::new(),
             listing: self.listing.clone(),
             last_moduli: RefCell::default(),
             differences: OnceCell::new(),
             members,
             ..*self
-        })
+        }
     }
 
     /// What each strip does with each element, if they are listed. `sizes` has one for each dimension of the band.
     pub fn stays(&self, sizes: &[i128]) -> Result<Option<Vec<Stay<'_>>>> {
         let Some(listing) = &self.listing else { return Ok(None) };
-        self.loads.wanted.context().budget().spend(listing.work()).map_err(|_| Error::WorkLimit)?;
+        self.context().budget().spend(listing.work()).map_err(|_| Error::WorkLimit)?;
         listing.stays(sizes, &self.members).map(Some)
     }
 

@@ -138,7 +138,8 @@ impl<'c> Tile<'_, 'c> {
                 all.extend(listed);
                 continue;
             }
-            let moved = if is_store { &sets.stores } else { &sets.loads };
+            let exact = sets.exact()?;
+            let moved = if is_store { &exact.stores } else { &exact.loads };
             let elements = moved.set(|set| self.specialized(&shifted(set, sets.depth, ahead)?))?;
             let mut nest = |elements: Set<'c>| {
                 let mut sink =

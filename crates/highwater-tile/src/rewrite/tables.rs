@@ -66,15 +66,18 @@ impl Tile<'_, '_> {
         is_store: bool,
         ahead: i128,
     ) -> Result<Option<Vec<Statement>>, Refusal> {
-        let (moved, local) =
-            (if is_store { &sets.stores } else { &sets.loads }, &self.locals[&sets.slot()]);
+        let local = &self.locals[&sets.slot()];
         let sizes: Option<Vec<_>> = self.sizes.iter().map(|size| size.range().single()).collect();
         let modulus = local.moduli.last().and_then(|modulus| modulus.range().single());
         let (Some(sizes), Some(modulus), None) = (sizes, modulus, self.phase) else {
             return Ok(None);
         };
-        if !are_tangled(&[&moved.wanted, &moved.elsewhere])? {
-            return Ok(None);
+        if !sets.is_far_from_convex()? {
+            let exact = sets.exact()?;
+            let moved = if is_store { &exact.stores } else { &exact.loads };
+            if !are_tangled(&[&moved.wanted, &moved.elsewhere])? {
+                return Ok(None);
+            }
         }
         let (Some(stays), Some((number, steps))) = (sets.stays(&sizes)?, self.step_number(&sizes)?)
         else {
