@@ -94,18 +94,32 @@ impl Kernel {
 
     /// How many times their usual work operations on this kernel's sets take. Each remainder in a
     /// subscript, as folded code has them, is a further dimension, which no count of steps shows.
+    /// A remainder of several iterators brings long numbers too.
     pub fn price_of_sets(&self) -> usize {
         use crate::BinaryOp::{BitAnd, Remainder};
-        let mut wrapping = 0;
-        let mut wraps =
-            |part: &Expr| matches!(part.kind, crate::ExprKind::Binary(Remainder | BitAnd, ..));
+        let (mut wrapping, mut is_coupled) = (0, false);
+        let mut wraps = |part: &Expr| {
+            let crate::ExprKind::Binary(op @ (Remainder | BitAnd), dividend, _) = &part.kind else {
+                return false;
+            };
+            let mut iterators = 0;
+            dividend.walk(&mut |it| {
+                iterators += usize::from(matches!(it.kind, crate::ExprKind::Control(_)))
+            });
+            is_coupled |= *op == Remainder && iterators > 1;
+            true
+        };
         for statement in &self.body {
             statement.walk_expressions(&mut |part| {
                 let mut subscripts = part.place().into_iter().flat_map(|place| &place.subscripts);
                 wrapping += usize::from(subscripts.any(|index| index.any(&mut wraps)));
             });
         }
-        if wrapping > 8 { 20 } else { 1 }
+        match wrapping {
+            9.. => 20,
+            _ if is_coupled => 4,
+            _ => 1,
+        }
     }
 
     /// The number of elements that `variable` declares, if all its extents are known.

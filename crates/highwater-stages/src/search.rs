@@ -131,7 +131,9 @@ impl Search {
     pub fn front(&self, max_factor: f64, budget: &Budget) -> Result<Vec<Point>, Refusal> {
         let (mut front, budget) =
             (vec![self.least.clone()], &budget.for_search().for_stage("recomputing"));
-        let Some(given) = work::work(&self.staged, budget).optional()? else { return Ok(front) };
+        // Each candidate is counted like this, so a kernel that is slow to count has no front.
+        let counted = work::work(&self.staged, &budget.at_most(Budget::SECOND / 2));
+        let Some(given) = counted.optional()? else { return Ok(front) };
         let (mut pending, mut seen) = (vec![(0, Vec::new())], BTreeSet::new());
         for _ in 0..MAX_SETS {
             // The set whose parent needed least comes next.
