@@ -82,6 +82,15 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => return invalid("this is no assignment", span),
         };
+        let change = match change {
+            Change::Step { down, postfix }
+                if matches!(target, Object::Punned(..)) && !(postfix && is_used) =>
+            {
+                let op = if down { BinaryOp::Subtract } else { BinaryOp::Add };
+                Change::Assign(Some(op), Value::Number(make::int(1, Type::INT, span)).into())
+            }
+            other => other,
+        };
         match (self.object_type(&target).shape, change) {
             (Shape::Pointer(_), change) => self.change_pointer(target, change, span),
             (Shape::Record(_), Change::Assign(None, value)) => {

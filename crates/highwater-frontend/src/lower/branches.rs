@@ -13,7 +13,7 @@ const MAX_ARMS: usize = 1024;
 
 impl<'a> Lowering<'_, 'a> {
     /// Runs `lower` for a path that starts with `aims`, and returns its statements and last aims.
-    fn arm<T>(
+    pub(super) fn arm<T>(
         &mut self,
         aims: &Aims,
         lower: impl FnOnce(&mut Self) -> Result<T>,

@@ -24,6 +24,9 @@ impl<'o, 'a> Lowering<'o, 'a> {
         tokens: Tokens,
     ) -> Result<Value> {
         let span = self.span(tokens);
+        if let Some(result) = self.dispatch(callee, arguments, tokens)? {
+            return Ok(result);
+        }
         let name = match callee.without_parentheses().kind {
             ast::ExprKind::Name(name)
                 if self.local(name).is_none() && !self.outline.globals.contains_key(name) =>

@@ -8,6 +8,7 @@ mod branches;
 mod call_site;
 mod calls;
 mod declarations;
+mod dispatch;
 mod entry;
 mod escapes;
 mod expressions;
@@ -86,6 +87,8 @@ pub struct Hints {
     set_in_loops: HashSet<(usize, String)>,
     /// The caller's pointers to pointers through which the kernel stores.
     cursors: HashSet<(usize, String)>,
+    /// The pointers that are assigned a handle, which leads to nothing that the kernel can name.
+    handles: HashSet<(usize, String)>,
     /// The arrays of pointers from outside the kernel in which it stores.
     scattered: HashSet<(usize, String)>,
     /// The structs, by their tokens, whose links a loop follows.

@@ -210,11 +210,31 @@ impl<'a> Lowering<'_, 'a> {
         let mut node =
             parent.with_type(ty.clone().qualified(parent.ty.is_const, parent.ty.is_volatile));
         node.route.push(position);
+        // Before C99, a last array of one element was how to leave its length open.
+        if let Shape::Array(_, extent) = &mut node.ty.shape
+            && parent.is_behind_arrow
+            && position > 0
+            && position + 1 == self.records[*id].members.len()
+            && !self.records[*id].is_union
+            && extent
+                .as_deref()
+                .is_some_and(|it| make::as_int(it) == Some(1) && it.spelling.is_none())
+        {
+            *extent = None;
+        }
         if !name.is_empty() {
             let suffix = format!("{}{name}", if node.is_behind_arrow { "->" } else { "." });
             node.name.push_str(&suffix);
             node.path.last_mut().into_iter().for_each(|last| last.push_str(&suffix));
             node.is_behind_arrow = false;
+        }
+        if let Shape::Array(_, extent @ None) = &mut node.ty.shape {
+            let flag = format!("{}[]", node.name);
+            if let Some(&(_, length)) = self.options.params.iter().rfind(|(name, _)| *name == flag)
+            {
+                *extent = Some(make::int(length, make::OFFSET, node.home.span).into());
+                self.done.used_params.insert(flag);
+            }
         }
         let id = self.add_node(node);
         self.nodes[record].children.insert(position, id);

@@ -72,7 +72,9 @@ impl<'a> Lowering<'_, 'a> {
     /// Makes a pointer of the kernel's own, with no value yet.
     pub(super) fn open_slot(&mut self, node: NodeId, span: Span) {
         let own = &self.nodes[node];
-        let slot = if self.holds_functions(node) && self.hints.moving.contains(&own.key()) {
+        let slot = if self.holds_functions(node) && self.hints.moving.contains(&own.key())
+            || self.hints.handles.contains(&own.key())
+        {
             self.unknown_function(node, span)
         } else if self.hints.moving.contains(&own.key()) && own.extents.is_empty() {
             let name =
@@ -192,7 +194,7 @@ impl<'a> Lowering<'_, 'a> {
         matches!(self.pointee(node).shape, Shape::Function(..))
     }
 
-    /// The slot of a pointer to functions that is assigned.
+    /// The slot of a pointer to functions, or of a handle, that is assigned.
     fn unknown_function(&self, node: NodeId, span: Span) -> Slot {
         let text = ExprKind::Literal(self.nodes[node].name.as_str().into());
         Slot::Fixed(Some(match self.hints.redirected.contains(&self.nodes[node].key()) {
@@ -211,6 +213,24 @@ impl<'a> Lowering<'_, 'a> {
             _ => return unknown_target(span),
         };
         self.aims.each.insert(node, aims);
+        Ok(())
+    }
+
+    /// Sets a pointer that is only passed on and tested. No memory that is counted may hide behind it.
+    fn write_handle(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
+        let is_counted = match &value {
+            Value::Pointer(pointer) => !matches!(
+                self.nodes[pointer.run.base].ty.innermost().shape,
+                Shape::Void | Shape::Unread(_)
+            ),
+            other => !matches!(other, Value::Null | Value::Number(_) | Value::Foreign(_)),
+        };
+        if is_counted {
+            return unknown_target(span);
+        }
+        self.obstruct("it sets a pointer that is not followed", span);
+        self.discard(value);
+        self.nodes[node].slot = Some(self.unknown_function(node, span));
         Ok(())
     }
 
@@ -430,7 +450,9 @@ impl<'a> Lowering<'_, 'a> {
             self.nodes[node].slot = Some(self.unknown_function(node, span));
             return Ok(());
         }
-        if !own.extents.is_empty() {
+        if self.hints.handles.contains(&own.key()) {
+            return self.write_handle(node, value, span);
+        } else if !own.extents.is_empty() {
             return self.write_in_array(node, value, span);
         }
         if own.home.visible_after && !is_first {
@@ -470,7 +492,12 @@ impl<'a> Lowering<'_, 'a> {
                     .for_each(|(&row, index)| self.store(row, index, span));
                 Aim::Into(pointer.run)
             }
-            _ => return unknown_target(span),
+            other => {
+                self.hints
+                    .handles
+                    .extend(matches!(other, Value::Foreign(_)).then(|| self.nodes[node].key()));
+                return unknown_target(span);
+            }
         };
         if self.aims_of(node) != BTreeSet::from([aim]) {
             self.store(scalars.choice, make::int(aim.number(), Type::INT, span), span);

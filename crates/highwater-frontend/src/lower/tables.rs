@@ -318,7 +318,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Runs `read` where the names in the initialiser of `node` have their meaning.
-    fn in_scope_of<T>(&mut self, node: NodeId, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn in_scope_of<T>(&mut self, node: NodeId, read: impl FnOnce(&mut Self) -> T) -> T {
         let (out, respelled) = (std::mem::take(&mut self.out), self.respelled);
         let result = match self.nodes[node].home.scope {
             Scope::Global => self.in_frame(Default::default(), read),

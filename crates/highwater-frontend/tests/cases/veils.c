@@ -200,3 +200,34 @@ static const struct window *const WINDOWS[2] = {&COARSE, &FINE};
 int table_of_tables(const int quality[1]) {
   return WINDOWS[quality[0] & 1]->taps[1]; // here
 }
+
+static int first_two(const int *x) { return x[0] + x[1]; }
+static int last_one(const int *x) { return x[7]; }
+static int (*const READERS[])(const int *) = {first_two, last_one, first_two};
+
+//: affine x=2 --param kind=2
+int table_of_functions(const int x[8], int kind) { return READERS[kind](x); }
+
+struct handle;
+struct handle *open_handle(void);
+struct owner { struct handle *handle; int uses; };
+
+//: affine owner->uses=1
+void sets_a_handle(struct owner *owner) {
+  if (!owner->handle) owner->handle = open_handle();
+  owner->uses = owner->uses * owner->uses / 3 + !owner->handle;
+}
+
+struct packet { int kind; short samples[1]; };
+
+//: affine packet->samples=5
+int open_ended(const struct packet *packet) {
+  int sum = 0;
+  for (int i = 0; i < 5; i++) sum += packet->samples[i];
+  return sum;
+}
+
+//: affine packet->samples<=6 --param packet->samples[]=6
+int open_ended_with_a_length(const struct packet *packet, const int at[1]) {
+  return packet->samples[at[0]]; // here
+}
