@@ -124,7 +124,10 @@ impl<'c> Program<'c> {
         let scheduler = match scheduler {
             // Strides fill the scheduler's table with long numbers, whose cost no count of steps tells.
             Scheduler::Permutable
-                if parameters == 0 && price > 1 && has_strides() && has_few_runs() =>
+                if parameters == 0
+                    && price > 1
+                    && has_strides()
+                    && (self.kernel.price_of_sets() > 1 || has_few_runs()) =>
             {
                 return Err(highwater_polyhedral::Error::WorkLimit.into());
             }

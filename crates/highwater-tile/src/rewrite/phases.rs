@@ -14,7 +14,7 @@ use super::Local;
 use super::cases::{self, Case};
 use super::transfers::{Transfers, hook};
 use crate::bands::Band;
-use crate::sets::{ArraySets, Part, Slot, shifted, variables, within};
+use crate::sets::{ArraySets, Part, Slot, at_sizes, shifted, variables, within};
 
 /// One nest over a union has the longest transfers, but the time to find it grows steeply with the
 /// pieces. Beyond this many, each piece gets a nest of its own.
@@ -141,9 +141,11 @@ impl<'c> Tile<'_, 'c> {
             let exact = sets.exact()?;
             let moved = if is_store { &exact.stores } else { &exact.loads };
             let elements = moved.set(|set| self.specialized(&shifted(set, sets.depth, ahead)?))?;
+            let may_wrap = self.may_wrap(&elements, &self.locals[&sets.slot()])?;
             let mut nest = |elements: Set<'c>| {
                 let mut sink =
                     Transfers::new(kernel, sets.variable, &self.locals[&sets.slot()], is_store);
+                sink.may_wrap = may_wrap;
                 let fifo = self.fifos.get(&(sets.slot(), is_store));
                 sink.fifo = fifo.map(|&fifo| (fifo, self.phase == Some(Phase::Compute)));
                 self.loops(&[(elements, &variables(0..sets.bounds.len()))], &[], &mut sink)
@@ -161,6 +163,23 @@ impl<'c> Tile<'_, 'c> {
             }
         }
         Ok(all)
+    }
+
+    /// Whether some tile has two neighbours among `elements` at the two ends of a row of `local`.
+    fn may_wrap(&self, elements: &Set<'c>, local: &Local) -> Result<bool, Refusal> {
+        let sizes: Option<Vec<_>> = self.sizes.iter().map(|size| size.range().single()).collect();
+        let modulus = local.moduli.last().and_then(|modulus| modulus.range().single());
+        let (Some(sizes), Some(modulus), ..=MAX_PIECES_IN_A_NEST) =
+            (sizes, modulus, elements.pieces())
+        else {
+            return Ok(true);
+        };
+        let (tiles, end) = (at_sizes(elements, &sizes, true)?, elements.dimensions() - sizes.len());
+        let mut before = variables(0..end);
+        let starts_a_row = Condition::Zero(before[end - 1].modulo(modulus)?);
+        before[end - 1] = Affine::var(Var(end - 1)).offset(-1)?;
+        let following = tiles.preimage(&Function::new(tiles.context(), end, &before)?)?;
+        Ok(!tiles.restrict(&starts_a_row)?.intersect(&following)?.is_empty()?)
     }
 
     fn compute(&self, kernel: &mut Kernel) -> Result<Vec<Statement>, Refusal> {

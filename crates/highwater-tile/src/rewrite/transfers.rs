@@ -32,6 +32,8 @@ pub struct Transfers<'a> {
     last: Vec<Integer>,
     /// The FIFO through which the elements pass, and whether this is its end at the buffer.
     pub fifo: Option<(VariableId, bool)>,
+    /// Whether a row may go on beyond the end of the buffer's row.
+    pub may_wrap: bool,
 }
 
 /// The values of `iterator` at which the parts of `condition` first fail, if those only bound it
@@ -57,7 +59,7 @@ impl<'a> Transfers<'a> {
         local: &'a Local,
         is_store: bool,
     ) -> Self {
-        Self { kernel, array, local, is_store, last: Vec::new(), fifo: None }
+        Self { kernel, array, local, is_store, last: Vec::new(), fifo: None, may_wrap: true }
     }
 
     /// Moves `count` elements from `subscripts` on, the first of which has `column` in the buffer.
@@ -135,10 +137,11 @@ impl<'a> Transfers<'a> {
         let column = self.local.coordinate(dimension, first.clone());
         subscripts[dimension] = first.clone();
         let modulus = self.local.moduli[dimension].clone();
-        if modulus
-            .range()
-            .single()
-            .is_some_and(|cells| cells == 1 || Interval::new(0, cells - 1).contains(side))
+        if !self.may_wrap
+            || modulus
+                .range()
+                .single()
+                .is_some_and(|cells| cells == 1 || Interval::new(0, cells - 1).contains(side))
         {
             inside.push(self.call(&subscripts, column, count.clone()));
         } else {
