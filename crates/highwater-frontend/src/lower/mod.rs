@@ -27,6 +27,7 @@ mod objects;
 mod origins;
 mod outer;
 mod overlaps;
+mod pointer_arrays;
 mod pointers;
 mod pragmas;
 mod reach;
@@ -87,6 +88,8 @@ pub struct Hints {
     set_in_loops: HashSet<(usize, String)>,
     /// The caller's pointers to pointers through which the kernel stores.
     cursors: HashSet<(usize, String)>,
+    /// The members that are accessed as another type, and so may go on beyond their extent of 1.
+    open_ended: HashSet<(usize, String)>,
     /// The pointers that are assigned a handle, which leads to nothing that the kernel can name.
     handles: HashSet<(usize, String)>,
     /// The arrays of pointers from outside the kernel in which it stores.

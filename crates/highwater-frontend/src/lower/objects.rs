@@ -210,35 +210,36 @@ impl<'a> Lowering<'_, 'a> {
         let mut node =
             parent.with_type(ty.clone().qualified(parent.ty.is_const, parent.ty.is_volatile));
         node.route.push(position);
-        // Before C99, a last array of one element was how to leave its length open.
-        if let Shape::Array(_, extent) = &mut node.ty.shape
-            && parent.is_behind_arrow
-            && position > 0
-            && position + 1 == self.records[*id].members.len()
-            && !self.records[*id].is_union
-            && extent
-                .as_deref()
-                .is_some_and(|it| make::as_int(it) == Some(1) && it.spelling.is_none())
-        {
-            *extent = None;
-        }
+        let is_last = parent.is_behind_arrow && position + 1 == self.records[*id].members.len();
         if !name.is_empty() {
             let suffix = format!("{}{name}", if node.is_behind_arrow { "->" } else { "." });
             node.name.push_str(&suffix);
             node.path.last_mut().into_iter().for_each(|last| last.push_str(&suffix));
             node.is_behind_arrow = false;
         }
-        if let Shape::Array(_, extent @ None) = &mut node.ty.shape {
-            let flag = format!("{}[]", node.name);
-            if let Some(&(_, length)) = self.options.params.iter().rfind(|(name, _)| *name == flag)
-            {
-                *extent = Some(make::int(length, make::OFFSET, node.home.span).into());
-                self.done.used_params.insert(flag);
-            }
+        if is_last {
+            self.open_up(&mut node);
         }
         let id = self.add_node(node);
         self.nodes[record].children.insert(position, id);
         id
+    }
+
+    /// Gives the last member of a struct of the caller's its true length, if it is an array that
+    /// goes on beyond the struct. Before C99, an extent of 1 said so.
+    fn open_up(&mut self, member: &mut Node) {
+        let (flag, is_known_open) =
+            (format!("{}[]", member.name), self.hints.open_ended.contains(&member.key()));
+        let Shape::Array(_, extent) = &mut member.ty.shape else { return };
+        if extent.as_deref().is_some_and(|it| make::as_int(it) != Some(1)) {
+            return;
+        }
+        if let Some(&(_, length)) = self.options.params.iter().rfind(|(name, _)| *name == flag) {
+            *extent = Some(make::int(length, make::OFFSET, member.home.span).into());
+            self.done.used_params.insert(flag);
+        } else if is_known_open {
+            *extent = None;
+        }
     }
 
     pub(super) fn member(&mut self, mut object: Object, name: &str, span: Span) -> Result<Object> {

@@ -7,6 +7,7 @@ use highwater_model::{BinaryOp, Diagnostic, Expr, ExprKind, Scope, Site, Span, T
 
 use super::expressions::Value;
 use super::objects::{NodeId, Object};
+use super::pointer_arrays::cursor_name;
 use super::pointers::{Pointer, Run};
 use super::types::{CType, Shape};
 use super::veils::unknown;
@@ -43,7 +44,7 @@ pub enum Aim {
 /// What each moving pointer may point into at some place in the text.
 #[derive(Clone, Default, PartialEq)]
 pub struct Aims {
-    each: BTreeMap<NodeId, BTreeSet<Aim>>,
+    pub each: BTreeMap<NodeId, BTreeSet<Aim>>,
     pub is_unreachable: bool,
 }
 
@@ -203,19 +204,6 @@ impl<'a> Lowering<'_, 'a> {
         }))
     }
 
-    /// Stores `value` in some element of an array of pointers, whose other aims stay.
-    fn write_among_pointers(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
-        self.obstruct("it stores pointers in an array", span);
-        let mut aims = self.aims_of(node);
-        match value {
-            Value::Null => aims.insert(Aim::Null),
-            Value::Pointer(pointer) => aims.insert(Aim::Into(pointer.run)),
-            _ => return unknown_target(span),
-        };
-        self.aims.each.insert(node, aims);
-        Ok(())
-    }
-
     /// Sets a pointer that is only passed on and tested. No memory that is counted may hide behind it.
     fn write_handle(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
         let is_counted = match &value {
@@ -234,58 +222,11 @@ impl<'a> Lowering<'_, 'a> {
         Ok(())
     }
 
-    /// Stores `value` in an element of the array of pointers `node`.
-    fn write_in_array(&mut self, node: NodeId, value: Value, span: Span) -> Result<()> {
-        if let Value::Several(source) = value {
-            return self.for_each_aim(span, &mut |this| {
-                let value = this.read_slot(source, Vec::new(), span)?;
-                this.write_in_array(node, value, span)
-            });
-        }
-        let value = self.pointer_value(value, node, span)?;
-        let array = &self.nodes[node];
-        self.leaks_pointer |= array.home.site != Site::Inside;
-        if self.is_scattered(node) {
-            self.write_among_pointers(node, value, span)
-        } else if self.is_link(node) {
-            self.relink(node, &value, span)
-        } else {
-            // The next pass takes it as a single pointer if it can, and else as any that is stored.
-            let may_be_single =
-                array.is_callers && array.route.is_empty() && matches!(array.extents[..], [None]);
-            let is_indexed =
-                self.hints.indexed.contains(&(array.home.token, cursor_name(&array.name)));
-            let hints = if may_be_single && !is_indexed {
-                &mut self.hints.cursors
-            } else {
-                &mut self.hints.scattered
-            };
-            hints.insert(array.key());
-            Err(Fault::Reported)
-        }
-    }
-
-    /// Any element of such an array of pointers.
-    fn read_among_pointers(&mut self, node: NodeId, at: Vec<Expr>, span: Span) -> Result<Value> {
-        let objects = self.aimed_objects(node);
-        if objects.is_empty() {
-            return Ok(Value::Null);
-        }
-        Ok(Value::Pointer(self.veil(objects, unknown(OFFSET, at, span), self.pointee(node))))
-    }
-
     /// Whether `run` is a struct of the caller's or a member, in which no pointer has an offset.
     fn is_single_struct(&self, run: Run) -> bool {
         let node = &self.nodes[run.base];
         matches!(node.ty.shape, Shape::Record(_))
             && (node.is_behind_arrow || !node.route.is_empty())
-    }
-
-    /// Whether `node` is an array of pointers of which each may be any that is stored in it.
-    pub(super) fn is_scattered(&self, node: NodeId) -> bool {
-        let node = &self.nodes[node];
-        !node.extents.is_empty()
-            && (node.home.site == Site::Inside || self.hints.scattered.contains(&node.key()))
     }
 
     /// The scalars that say where the pointer `node` has moved.
@@ -296,14 +237,14 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    fn pointee(&self, node: NodeId) -> CType {
+    pub(super) fn pointee(&self, node: NodeId) -> CType {
         match &self.nodes[node].ty.shape {
             Shape::Pointer(pointee) => (**pointee).clone(),
             _ => Shape::Void.into(),
         }
     }
 
-    fn aims_of(&self, node: NodeId) -> BTreeSet<Aim> {
+    pub(super) fn aims_of(&self, node: NodeId) -> BTreeSet<Aim> {
         self.aims.each.get(&node).or(self.given_aims.each.get(&node)).cloned().unwrap_or_default()
     }
 
@@ -507,7 +448,12 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// `value`, converted to the type of the pointer `node`.
-    fn pointer_value(&mut self, value: Value, node: NodeId, span: Span) -> Result<Value> {
+    pub(super) fn pointer_value(
+        &mut self,
+        value: Value,
+        node: NodeId,
+        span: Span,
+    ) -> Result<Value> {
         let pointee = self.pointee(node);
         match value {
             Value::Pointer(pointer) => {
@@ -655,9 +601,4 @@ pub(super) fn unknown_target<T>(span: Span) -> Result<T> {
         span,
         "declare the memory as an array, or pass it to the kernel as a parameter",
     )
-}
-
-/// The name of the one pointer that the caller's `pointer` points at.
-fn cursor_name(pointer: &str) -> String {
-    format!("(*{pointer})")
 }

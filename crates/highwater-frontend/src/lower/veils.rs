@@ -69,6 +69,7 @@ impl Lowering<'_, '_> {
             || whole.is_behind_arrow;
         let is_typed = |ty: &CType| !matches!(ty.innermost().shape, Shape::Void | Shape::Unread(_));
         if !(is_enclosed && is_typed(&whole.ty) && is_typed(&pointer.pointee)) {
+            self.hints.open_ended.extend((!is_enclosed).then(|| whole.key()));
             return Err(fault);
         }
         let message = format!(

@@ -220,11 +220,12 @@ void sets_a_handle(struct owner *owner) {
 
 struct packet { int kind; short samples[1]; };
 
-//: affine packet->samples=5
+//: affine to->samples=1 from->samples=1
+void closed_ended(struct packet *to, const struct packet *from) { *to = *from; }
+
+//: refused the extent of `packet->samples` is needed
 int open_ended(const struct packet *packet) {
-  int sum = 0;
-  for (int i = 0; i < 5; i++) sum += packet->samples[i];
-  return sum;
+  return ((const char *)packet->samples)[9]; // here
 }
 
 //: affine packet->samples<=6 --param packet->samples[]=6
