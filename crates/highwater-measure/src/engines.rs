@@ -72,7 +72,10 @@ pub fn quickest(
     samples: Option<usize>,
     budget: &Budget,
 ) -> Result<Measured, Refusal> {
-    quickest_for(Need::Everything, kernel, samples, budget)
+    match instant_estimate(kernel, budget)?.filter(Storage::is_exact) {
+        Some(estimate) => Ok(Measured::new(Method::Estimate, estimate)),
+        None => quickest_for(Need::Everything, kernel, samples, budget),
+    }
 }
 
 /// Whether a replay of `kernel` takes only milliseconds.
@@ -86,6 +89,17 @@ pub(crate) enum Need {
     Everything,
     /// The peak of each variable, but not the totals.
     EachVariable,
+}
+
+/// The estimate, if it comes at once and each variable's is exact. That spares a look at the length of the run.
+pub(crate) fn instant_estimate(
+    kernel: &Kernel,
+    budget: &Budget,
+) -> Result<Option<Storage>, Refusal> {
+    let estimate =
+        highwater_estimate::analyze_within(kernel, &Default::default(), &budget.at_most(SHORT_RUN));
+    let storage = estimate.optional()?.map(|estimate| estimate.storage);
+    Ok(storage.filter(|storage| storage.variables.iter().all(|live| live.precision.is_exact())))
 }
 
 pub(crate) fn quickest_for(

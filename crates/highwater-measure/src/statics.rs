@@ -11,7 +11,7 @@ use highwater_model::{
 };
 use highwater_polyhedral::{Context, Lifetimes, LoopSink, Map, Set, generate_loops};
 
-use crate::engines::{Need, quickest_for};
+use crate::engines::{Need, instant_estimate, quickest_for};
 
 /// Each question gets one of so many parts of a budget.
 const PARTS: usize = 20;
@@ -43,8 +43,13 @@ pub fn written_first(
         return Ok(found);
     }
     let roles: Vec<_> = if kernel.sizes.iter().all(|size| size.value.is_some()) {
-        let measured = quickest_for(Need::EachVariable, &alone, None, &part).optional()?;
-        measured.iter().flat_map(|it| &it.storage.variables).map(|it| it.role).collect()
+        let storage = match instant_estimate(&alone, &part)? {
+            None => quickest_for(Need::EachVariable, &alone, None, &part)
+                .optional()?
+                .map(|it| it.storage),
+            estimate => estimate,
+        };
+        storage.iter().flat_map(|it| &it.variables).map(|it| it.role).collect()
     } else {
         let formulas =
             highwater_polyhedral::analyze_symbolically_within(&alone, &part).optional()?;
