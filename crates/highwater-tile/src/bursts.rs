@@ -1,11 +1,10 @@
 //! What it costs to start transfers, and the shapes of tile among which that cost is least.
 
-use highwater_math::{Affine, Interval, Var};
+use highwater_math::{Affine, Interval};
 use highwater_model::Refusal;
-use highwater_polyhedral::Function;
 
 use crate::bands::{Band, Item};
-use crate::sets::{self, at_sizes, variables};
+use crate::sets::{self, at_sizes};
 use crate::{Budget, Tiler, Tiling};
 
 impl<'c> Tiler<'c> {
@@ -19,11 +18,7 @@ impl<'c> Tiler<'c> {
                 self.program.context().renew_work();
                 let elements = moved.set(|set| at_sizes(set, &sets.sizes(sizes), true))?;
                 // A run starts where the element before is not moved.
-                let (end, mut before) =
-                    (elements.dimensions(), variables(0..elements.dimensions()));
-                before[end - 1] = Affine::var(Var(end - 1)).offset(-1)?;
-                let following =
-                    elements.preimage(&Function::new(elements.context(), end, &before)?)?;
+                let following = sets::following(&elements)?;
                 count = count.saturating_add(elements.subtract(&following)?.simplified()?.size()?);
             }
         }

@@ -254,7 +254,7 @@ impl Tiler<'_> {
     fn notation(&self, sets: &ArraySets<'_>, is_store: bool, sizes: &[String]) -> Result<String> {
         self.program.context().renew_work();
         let exact = sets.exact()?;
-        let moved = if is_store { &exact.stores } else { &exact.loads };
+        let moved = exact.moved(is_store);
         let (depth, set) = (sets.depth, moved.set(|set| Ok(set.clone()))?);
         let origins = (1..=depth).map(|number| format!("o{number}"));
         let sizes = &sizes[..depth - sets.outer];

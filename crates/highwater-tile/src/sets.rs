@@ -63,6 +63,12 @@ pub struct Exact<'c> {
     pub neighbourhoods: Vec<Set<'c>>,
 }
 
+impl<'c> Exact<'c> {
+    pub fn moved(&self, is_store: bool) -> &Remainder<'c> {
+        if is_store { &self.stores } else { &self.loads }
+    }
+}
+
 /// An array and one of its windows. All bands share the buffer of one.
 pub type Slot = (VariableId, usize);
 
@@ -202,6 +208,13 @@ pub fn shifted<'c>(set: &Set<'c>, depth: usize, tiles: i128) -> Result<Set<'c>> 
     let mut forms = variables(0..set.dimensions());
     forms[2 * depth - 1] = forms[2 * depth - 1].plus_times(&forms[depth - 1], tiles)?;
     set.preimage(&Function::new(set.context(), set.dimensions(), &forms)?)
+}
+
+/// The points that come next in their row after one of `set`.
+pub fn following<'c>(set: &Set<'c>) -> Result<Set<'c>> {
+    let (end, mut before) = (set.dimensions(), variables(0..set.dimensions()));
+    before[end - 1] = Affine::var(Var(end - 1)).offset(-1)?;
+    set.preimage(&Function::new(set.context(), end, &before)?)
 }
 
 /// `set` at some sizes, without those. If `aligned`, tiles are numbered in the place of origins.

@@ -39,6 +39,7 @@ mod statements;
 mod surroundings;
 mod tables;
 mod types;
+mod unions;
 mod usage;
 mod veils;
 mod views;

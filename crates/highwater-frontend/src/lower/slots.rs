@@ -149,9 +149,8 @@ impl<'a> Lowering<'_, 'a> {
             ));
         }
         if pointer.is_callers && self.holds_functions(node) {
-            let text = ExprKind::Literal(pointer.name.as_str().into());
             self.obstruct("it reads an array of pointers to functions", span);
-            return Value::Foreign(Expr::new(text, self.platform.pointer_type(), span));
+            return self.foreign_by_name(node, span);
         }
         let flag = format!("{}{}", pointer.name, "[]".repeat(pointer.extents.len() + 1));
         // Messages ask for the length of an array of structs by the name of a member.
@@ -195,12 +194,17 @@ impl<'a> Lowering<'_, 'a> {
         matches!(self.pointee(node).shape, Shape::Function(..))
     }
 
+    /// The pointer `node` as a value of which only the name is known.
+    fn foreign_by_name(&self, node: NodeId, span: Span) -> Value {
+        let text = ExprKind::Literal(self.nodes[node].name.as_str().into());
+        Value::Foreign(Expr::new(text, self.platform.pointer_type(), span))
+    }
+
     /// The slot of a pointer to functions, or of a handle, that is assigned.
     fn unknown_function(&self, node: NodeId, span: Span) -> Slot {
-        let text = ExprKind::Literal(self.nodes[node].name.as_str().into());
         Slot::Fixed(Some(match self.hints.redirected.contains(&self.nodes[node].key()) {
             true => Value::Void,
-            false => Value::Foreign(Expr::new(text, self.platform.pointer_type(), span)),
+            false => self.foreign_by_name(node, span),
         }))
     }
 
@@ -464,8 +468,7 @@ impl<'a> Lowering<'_, 'a> {
             Value::Foreign(call) if !make::is_fixed(&call) && self.holds_functions(node) => {
                 self.obstruct("it gets a pointer to a function", span);
                 self.discard(Value::Foreign(call));
-                let text = ExprKind::Literal(self.nodes[node].name.as_str().into());
-                Ok(Value::Foreign(Expr::new(text, self.platform.pointer_type(), span)))
+                Ok(self.foreign_by_name(node, span))
             }
             Value::Foreign(call) if !make::is_fixed(&call) => {
                 self.returned_memory(call, node, span)

@@ -14,7 +14,7 @@ use super::Local;
 use super::cases::{self, Case};
 use super::transfers::{Transfers, hook};
 use crate::bands::Band;
-use crate::sets::{ArraySets, Part, Slot, at_sizes, shifted, variables, within};
+use crate::sets::{ArraySets, Part, Slot, at_sizes, following, shifted, variables, within};
 
 /// One nest over a union has the longest transfers, but the time to find it grows steeply with the
 /// pieces. Beyond this many, each piece gets a nest of its own.
@@ -139,7 +139,7 @@ impl<'c> Tile<'_, 'c> {
                 continue;
             }
             let exact = sets.exact()?;
-            let moved = if is_store { &exact.stores } else { &exact.loads };
+            let moved = exact.moved(is_store);
             let elements = moved.set(|set| self.specialized(&shifted(set, sets.depth, ahead)?))?;
             let may_wrap = self.may_wrap(&elements, &self.locals[&sets.slot()])?;
             let mut nest = |elements: Set<'c>| {
@@ -167,19 +167,21 @@ impl<'c> Tile<'_, 'c> {
 
     /// Whether some tile has two neighbours among `elements` at the two ends of a row of `local`.
     fn may_wrap(&self, elements: &Set<'c>, local: &Local) -> Result<bool, Refusal> {
-        let sizes: Option<Vec<_>> = self.sizes.iter().map(|size| size.range().single()).collect();
-        let modulus = local.moduli.last().and_then(|modulus| modulus.range().single());
-        let (Some(sizes), Some(modulus), ..=MAX_PIECES_IN_A_NEST) =
-            (sizes, modulus, elements.pieces())
+        let (Some((sizes, modulus)), ..=MAX_PIECES_IN_A_NEST) =
+            (self.numbers(local), elements.pieces())
         else {
             return Ok(true);
         };
-        let (tiles, end) = (at_sizes(elements, &sizes, true)?, elements.dimensions() - sizes.len());
-        let mut before = variables(0..end);
-        let starts_a_row = Condition::Zero(before[end - 1].modulo(modulus)?);
-        before[end - 1] = Affine::var(Var(end - 1)).offset(-1)?;
-        let following = tiles.preimage(&Function::new(tiles.context(), end, &before)?)?;
-        Ok(!tiles.restrict(&starts_a_row)?.intersect(&following)?.is_empty()?)
+        let tiles = at_sizes(elements, &sizes, true)?;
+        let starts_a_row =
+            Condition::Zero(Affine::var(Var(tiles.dimensions() - 1)).modulo(modulus)?);
+        Ok(!tiles.restrict(&starts_a_row)?.intersect(&following(&tiles)?)?.is_empty()?)
+    }
+
+    /// The sizes and the length of a row of `local`, if all are numbers.
+    pub(super) fn numbers(&self, local: &Local) -> Option<(Vec<i128>, i128)> {
+        let sizes = self.sizes.iter().map(|size| size.range().single()).collect::<Option<_>>()?;
+        Some((sizes, local.moduli.last()?.range().single()?))
     }
 
     fn compute(&self, kernel: &mut Kernel) -> Result<Vec<Statement>, Refusal> {

@@ -67,14 +67,12 @@ impl Tile<'_, '_> {
         ahead: i128,
     ) -> Result<Option<Vec<Statement>>, Refusal> {
         let local = &self.locals[&sets.slot()];
-        let sizes: Option<Vec<_>> = self.sizes.iter().map(|size| size.range().single()).collect();
-        let modulus = local.moduli.last().and_then(|modulus| modulus.range().single());
-        let (Some(sizes), Some(modulus), None) = (sizes, modulus, self.phase) else {
+        let (Some((sizes, modulus)), None) = (self.numbers(local), self.phase) else {
             return Ok(None);
         };
         if !sets.is_far_from_convex()? {
             let exact = sets.exact()?;
-            let moved = if is_store { &exact.stores } else { &exact.loads };
+            let moved = exact.moved(is_store);
             if !are_tangled(&[&moved.wanted, &moved.elsewhere])? {
                 return Ok(None);
             }
